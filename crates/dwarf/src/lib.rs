@@ -1,0 +1,5 @@
+//! Loads debug sections. Never decides what is equal or live, nor how to encode.
+
+mod sections;
+
+pub use sections::{Reader, Region, Sections};
