@@ -1,0 +1,110 @@
+//! Sharded, parallel zlib and zstd for debug sections. Bytes in, bytes out: nothing here knows ELF.
+//!
+//! Compressed bytes depend on the input, the format and the level alone. Work runs on the ambient
+//! rayon pool; zstd starts as many threads of its own as that pool has.
+
+mod error;
+mod ordered;
+mod source;
+mod zlib;
+mod zstandard;
+
+use std::io::{self, Write};
+
+pub use error::{Error, Result};
+use source::Source;
+
+/// The two formats that ELF allows for a compressed section.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Format {
+    /// Read by every tool.
+    #[default]
+    Zlib,
+    /// Quicker to decode, but many installed readers lack it.
+    Zstd,
+}
+
+/// How much time to trade for size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Level {
+    /// For the edit-link loop.
+    Fast,
+    /// For packages.
+    #[default]
+    Default,
+    /// For archives.
+    Best,
+}
+
+/// Compresses `input` into `sink` and returns the number of bytes written.
+pub fn compress(
+    input: &[u8],
+    format: Format,
+    level: Level,
+    sink: &mut dyn Write,
+) -> io::Result<u64> {
+    compress_source(Source::Memory(input), format, level, sink)
+}
+
+/// Like [`compress`], with the same output, for `len` bytes that are not in memory.
+///
+/// `read_at(offset, buffer)` must fill the whole buffer. It is called from several threads, and must
+/// not wait for the rayon pool. Memory use does not grow with `len`.
+pub fn compress_from(
+    len: u64,
+    read_at: impl Fn(u64, &mut [u8]) -> io::Result<()> + Sync,
+    format: Format,
+    level: Level,
+    sink: &mut dyn Write,
+) -> io::Result<u64> {
+    compress_source(Source::Reader { len, read_at: &read_at }, format, level, sink)
+}
+
+fn compress_source(
+    source: Source,
+    format: Format,
+    level: Level,
+    sink: &mut dyn Write,
+) -> io::Result<u64> {
+    match format {
+        Format::Zlib => zlib::compress(source, level, sink),
+        Format::Zstd => zstandard::compress(source, level, sink),
+    }
+}
+
+/// Decompresses a stream that must hold exactly `size` bytes, and checks its checksum.
+pub fn decompress(input: &[u8], format: Format, size: u64) -> Result<Vec<u8>> {
+    check_stated_size(input, format, size)?;
+    let mut output = usize::try_from(size)
+        .ok()
+        .and_then(|size| bytemuck::try_zeroed_vec(size).ok())
+        .ok_or(Error::OutOfMemory { size })?;
+    match format {
+        Format::Zlib => zlib::decompress(input, &mut output)?,
+        Format::Zstd => zstandard::decompress_to(input, size, &mut output.as_mut_slice())?,
+    }
+    Ok(output)
+}
+
+/// Like [`decompress`], in memory that does not grow with `size`.
+///
+/// The sink never gets more than `size` bytes. After an error, what it got must be thrown away.
+pub fn decompress_to(input: &[u8], format: Format, size: u64, sink: &mut dyn Write) -> Result<()> {
+    check_stated_size(input, format, size)?;
+    match format {
+        Format::Zlib => zlib::decompress_to(input, size, sink),
+        Format::Zstd => zstandard::decompress_to(input, size, sink),
+    }
+}
+
+/// Refuses a `size` that the stream cannot hold, without decoding it.
+pub fn check_stated_size(input: &[u8], format: Format, size: u64) -> Result<()> {
+    let capacity = match format {
+        Format::Zlib => zlib::capacity(input),
+        Format::Zstd => zstandard::capacity(input)?,
+    };
+    if size > capacity {
+        return Err(Error::ImpossibleSize { stated: size, compressed: input.len() as u64 });
+    }
+    Ok(())
+}

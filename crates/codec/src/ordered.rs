@@ -1,0 +1,122 @@
+//! Runs numbered jobs in parallel and consumes their results in order, in bounded memory.
+//!
+//! Jobs are claimed in order, at most a window ahead of the consumer, so there is no barrier. The
+//! calling thread consumes, and runs jobs itself while the next result is not ready. Pool threads
+//! never block: when the window is full they go back to the pool, and the caller asks for them again.
+//! The caller only ever waits for a job that is running. So a busy pool, or a call from inside the
+//! pool, costs parallelism but cannot deadlock.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+/// How many results may be in flight for each thread.
+const WINDOW_PER_THREAD: usize = 4;
+
+/// Calls `produce(scratch, index, buffer)` for every index below `count`, and `consume(result, buffer)`
+/// for each in turn. Scratch values and buffers are reused, with whatever they last held.
+pub(crate) fn for_each<S: Default + Send, T: Send, E>(
+    count: usize,
+    produce: impl Fn(&mut S, usize, &mut Vec<u8>) -> T + Sync,
+    mut consume: impl FnMut(T, &[u8]) -> Result<(), E>,
+) -> Result<(), E> {
+    let threads = if count > 1 { rayon::current_num_threads() } else { 1 };
+    if threads == 1 {
+        let (mut scratch, mut buffer) = (S::default(), Vec::new());
+        return (0..count)
+            .try_for_each(|index| consume(produce(&mut scratch, index, &mut buffer), &buffer));
+    }
+    let window = threads * WINDOW_PER_THREAD;
+    let queue = Queue {
+        state: Mutex::new(State {
+            next: 0,
+            limit: 0,
+            helpers: 0,
+            done: BTreeMap::new(),
+            scratches: Vec::new(),
+            buffers: Vec::new(),
+        }),
+        progress: Condvar::new(),
+        produce,
+    };
+    rayon::in_place_scope(|scope| {
+        (0..count).try_for_each(|index| {
+            let mut state = queue.lock();
+            state.limit = count.min(index + window);
+            while state.helpers < (threads - 1).min(state.limit - state.next) {
+                state.helpers += 1;
+                scope.spawn(|_| queue.help());
+            }
+            let (result, buffer) = queue.take(state, index);
+            consume(result.unwrap_or_else(|panic| resume_unwind(panic)), &buffer)?;
+            queue.lock().buffers.push(buffer);
+            Ok(())
+        })
+    })
+}
+
+struct Queue<S, T, P> {
+    state: Mutex<State<S, T>>,
+    progress: Condvar,
+    produce: P,
+}
+
+struct State<S, T> {
+    /// Jobs in `next..limit` are free to claim.
+    next: usize,
+    limit: usize,
+    helpers: usize,
+    done: BTreeMap<usize, (thread::Result<T>, Vec<u8>)>,
+    scratches: Vec<S>,
+    buffers: Vec<Vec<u8>>,
+}
+
+type Locked<'a, S, T> = MutexGuard<'a, State<S, T>>;
+
+impl<S: Default, T, P: Fn(&mut S, usize, &mut Vec<u8>) -> T> Queue<S, T, P> {
+    fn lock(&self) -> Locked<'_, S, T> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn help(&self) {
+        let mut state = self.lock();
+        while state.next < state.limit {
+            state = self.run_next(state);
+            self.progress.notify_one();
+        }
+        state.helpers -= 1;
+    }
+
+    fn take<'a>(
+        &'a self,
+        mut state: Locked<'a, S, T>,
+        index: usize,
+    ) -> (thread::Result<T>, Vec<u8>) {
+        loop {
+            if let Some(done) = state.done.remove(&index) {
+                return done;
+            }
+            state = if state.next < state.limit {
+                self.run_next(state)
+            } else {
+                self.progress.wait(state).unwrap_or_else(PoisonError::into_inner)
+            };
+        }
+    }
+
+    fn run_next<'a>(&'a self, mut state: Locked<'a, S, T>) -> Locked<'a, S, T> {
+        let index = state.next;
+        state.next += 1;
+        let mut scratch = state.scratches.pop().unwrap_or_default();
+        let mut buffer = state.buffers.pop().unwrap_or_default();
+        drop(state);
+        // A panic must reach the consumer, which would otherwise wait for this job forever.
+        let result =
+            catch_unwind(AssertUnwindSafe(|| (self.produce)(&mut scratch, index, &mut buffer)));
+        let mut state = self.lock();
+        state.scratches.push(scratch);
+        state.done.insert(index, (result, buffer));
+        state
+    }
+}

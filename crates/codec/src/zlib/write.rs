@@ -1,0 +1,53 @@
+//! Cuts the input into equal shards, deflates them in parallel and joins them into one zlib stream.
+
+use std::io::{self, Write};
+
+use zlib_rs::adler32::{adler32, adler32_combine};
+
+use super::EMPTY_SUM;
+use crate::{Level, ordered, source::Source};
+
+const SHARD_SIZE: usize = 256 << 10;
+
+pub(crate) fn compress(source: Source, level: Level, sink: &mut dyn Write) -> io::Result<u64> {
+    let header = header(level);
+    sink.write_all(&header)?;
+    let mut written = header.len() as u64;
+    let mut sum = EMPTY_SUM;
+    let count = source.piece_count(SHARD_SIZE);
+    ordered::for_each(
+        count,
+        |input: &mut Vec<u8>, index, output| {
+            let shard = source.piece(index, SHARD_SIZE, input)?;
+            deflate(shard, level, index + 1 == count, output)?;
+            Ok((adler32(EMPTY_SUM, shard), shard.len() as u64))
+        },
+        |result: io::Result<_>, output| {
+            let (shard_sum, len) = result?;
+            sum = adler32_combine(sum, shard_sum, len);
+            written += output.len() as u64;
+            sink.write_all(output)
+        },
+    )?;
+    let trailer = sum.to_be_bytes();
+    sink.write_all(&trailer)?;
+    Ok(written + trailer.len() as u64)
+}
+
+/// Deflate with a 32 KiB window, then the level hint and its check bits.
+fn header(level: Level) -> [u8; 2] {
+    match level {
+        Level::Fast => [0x78, 0x01],
+        Level::Default => [0x78, 0x9c],
+        Level::Best => [0x78, 0xda],
+    }
+}
+
+fn deflate(shard: &[u8], level: Level, last: bool, output: &mut Vec<u8>) -> io::Result<()> {
+    let mut deflate = zlib_rs::Deflate::new([2, 6, 9][level as usize], false, 15);
+    let flush = if last { zlib_rs::DeflateFlush::Finish } else { zlib_rs::DeflateFlush::SyncFlush };
+    output.resize(zlib_rs::compress_bound(shard.len()) + 16, 0);
+    deflate.compress(shard, output, flush).map_err(|error| io::Error::other(error.as_str()))?;
+    output.truncate(deflate.total_out() as usize);
+    Ok(())
+}
