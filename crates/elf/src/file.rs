@@ -1,0 +1,161 @@
+//! An open ELF file: its headers parsed and checked, its sections lent on demand.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::Path;
+
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{Endian, Endianness, elf};
+
+use crate::compressed::Compressed;
+use crate::source::Source;
+use crate::{Error, Result, Section};
+
+/// Sections share names and suffixes, so names can outweigh the file, but not by this much.
+const MAX_NAME_BYTES_PER_FILE_BYTE: usize = 16;
+
+/// A program header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub kind: elf::ProgramType,
+    pub flags: elf::ProgramFlags,
+    pub offset: u64,
+    pub address: u64,
+    pub file_size: u64,
+    pub memory_size: u64,
+}
+
+/// An ELF file of either class and byte order.
+#[derive(Debug)]
+pub struct ElfFile {
+    pub(crate) source: Source,
+    pub(crate) endian: Endianness,
+    is_64: bool,
+    file_type: elf::FileType,
+    machine: elf::Machine,
+    sections: Vec<Section>,
+    segments: Vec<Segment>,
+}
+
+impl ElfFile {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::parse(Source::new(File::open(path)?)?)
+    }
+
+    pub(crate) fn parse(source: Source) -> Result<Self> {
+        match source.bytes().strip_prefix(&elf::ELFMAG) {
+            None => Err(Error::NotElf),
+            Some([1, ..]) => Self::parse_class::<elf::FileHeader32<Endianness>>(&source),
+            Some(_) => Self::parse_class::<elf::FileHeader64<Endianness>>(&source),
+        }
+    }
+
+    fn parse_class<Header: FileHeader<Endian = Endianness>>(source: &Source) -> Result<Self> {
+        let data = source.bytes();
+        let header = Header::parse(data)?;
+        let endian = header.endian()?;
+        let sections = parse_sections(header, endian, data)?;
+        let segments = header.program_headers(endian, data)?.iter().map(|segment| Segment {
+            kind: segment.p_type(endian),
+            flags: segment.p_flags(endian),
+            offset: segment.p_offset(endian).into(),
+            address: segment.p_vaddr(endian).into(),
+            file_size: segment.p_filesz(endian).into(),
+            memory_size: segment.p_memsz(endian).into(),
+        });
+        Ok(Self {
+            source: source.clone(),
+            endian,
+            is_64: header.is_class_64(),
+            file_type: header.e_type(endian),
+            machine: header.e_machine(endian),
+            sections,
+            segments: segments.collect(),
+        })
+    }
+
+    pub fn is_64(&self) -> bool {
+        self.is_64
+    }
+
+    pub fn is_little_endian(&self) -> bool {
+        self.endian.is_little_endian()
+    }
+
+    pub fn file_type(&self) -> elf::FileType {
+        self.file_type
+    }
+
+    pub fn machine(&self) -> elf::Machine {
+        self.machine
+    }
+
+    /// All section headers by index, the null section included.
+    pub fn sections(&self) -> &[Section] {
+        &self.sections
+    }
+
+    /// The first section with this name. `.debug_x` also finds `.zdebug_x`.
+    pub fn section(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|section| section.plain_name() == name)
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        self.source.bytes()
+    }
+
+    /// A section of this file as it is stored: empty for `SHT_NOBITS`.
+    pub fn raw_bytes(&self, section: &Section) -> &[u8] {
+        let range = section.file_range();
+        &self.bytes()[range.start as usize..range.end as usize]
+    }
+
+    /// A section of this file, decompressed if need be.
+    pub fn section_bytes(&self, section: &Section) -> Result<Cow<'_, [u8]>> {
+        match Compressed::parse(self, section)? {
+            Some(compressed) => Ok(compressed.decompress(self, section)?.into()),
+            None => Ok(self.raw_bytes(section).into()),
+        }
+    }
+}
+
+fn parse_sections<Header: FileHeader<Endian = Endianness>>(
+    header: &Header,
+    endian: Endianness,
+    data: &[u8],
+) -> Result<Vec<Section>> {
+    if header.e_shoff(endian).into() > data.len() as u64 {
+        return Err(Error::Corrupt("the file ends before its section table".into()));
+    }
+    let table = header.sections(endian, data)?;
+    let mut name_budget = data.len().saturating_mul(MAX_NAME_BYTES_PER_FILE_BYTE);
+    let parse = |raw: &Header::SectionHeader| {
+        let name = table.section_name(endian, raw)?;
+        name_budget = name_budget.checked_sub(name.len()).ok_or_else(|| {
+            Error::Corrupt("the section names are far longer than the file".into())
+        })?;
+        let section = Section {
+            name: String::from_utf8_lossy(name).into_owned(),
+            kind: raw.sh_type(endian),
+            flags: raw.sh_flags(endian),
+            address: raw.sh_addr(endian).into(),
+            offset: raw.sh_offset(endian).into(),
+            size: raw.sh_size(endian).into(),
+            link: raw.sh_link(endian),
+            info: raw.sh_info(endian),
+            alignment: raw.sh_addralign(endian).into(),
+            entry_size: raw.sh_entsize(endian).into(),
+            name_offset: raw.sh_name(endian),
+        };
+        if section.file_range().end > data.len() as u64 {
+            return Err(Error::Corrupt(format!("the file ends inside {}", section.name)));
+        }
+        Ok(section)
+    };
+    table.iter().map(parse).collect()
+}
