@@ -1,0 +1,260 @@
+//! Compares all of two ELF files but their debug sections.
+
+use std::ops::Range;
+
+use dwindle_elf::{ElfFile, Section};
+use foldhash::HashMap;
+use gimli::Endianity;
+use object::elf;
+
+use crate::{Difference, Input};
+
+/// What ends a kernel module's signature, after a header whose last field is its length.
+const SIGNATURE_END: &[u8] = b"~Module signature appended~\n";
+const SIGNATURE_HEADER_SIZE: usize = 12;
+
+pub fn compare(before: &Input, after: &Input) -> Vec<Difference> {
+    let (old, new) = (Container(before), Container(after));
+    if old.fixed_header() != new.fixed_header() {
+        return vec![Difference::new("the ELF header changed")];
+    }
+    let mut changes = Vec::new();
+    if old.bytes(old.program_headers()) != new.bytes(old.program_headers()) {
+        changes.push("the program headers changed".to_owned());
+    }
+    if let Some(range) = old.loaded().find(|it| old.bytes(it.clone()) != new.bytes(it.clone())) {
+        changes.push(format!(
+            "the bytes of the segment at {:#x}..{:#x} changed",
+            range.start, range.end
+        ));
+    }
+    let (old_payload, new_payload) = (old.payload(), new.payload());
+    // No signature survives a rewrite, so whoever asked for one has chosen to go without.
+    if new_payload != old_payload && new_payload != without_signature(old_payload) {
+        changes.push("the bytes appended to the file changed".to_owned());
+    }
+    changes.extend(compare_sections(old, new));
+    changes.into_iter().map(Difference::new).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Container<'a>(&'a Input<'a>);
+
+impl<'a> Container<'a> {
+    fn file(self) -> &'a ElfFile {
+        self.0.elf
+    }
+
+    fn bytes(self, range: Range<u64>) -> Option<&'a [u8]> {
+        self.file().bytes().get(range.start.try_into().ok()?..range.end.try_into().ok()?)
+    }
+
+    fn number(self, bytes: &[u8]) -> u64 {
+        { self.0.sections.endian }.read_uint(bytes)
+    }
+
+    fn word(self) -> usize {
+        if self.file().is_64() { 8 } else { 4 }
+    }
+
+    fn header(self) -> &'a [u8] {
+        &self.file().bytes()[..40 + 3 * self.word()]
+    }
+
+    /// One of `e_entry`, `e_phoff` and `e_shoff`.
+    fn header_word(self, index: usize) -> u64 {
+        self.number(&self.header()[24 + index * self.word()..][..self.word()])
+    }
+
+    /// One of the 16-bit fields from `e_ehsize` on.
+    fn header_half(self, index: usize) -> u64 {
+        self.number(&self.header()[28 + 3 * self.word() + 2 * index..][..2])
+    }
+
+    /// The header without `e_shoff`, `e_shnum` and `e_shstrndx`.
+    fn fixed_header(self) -> [&'a [u8]; 2] {
+        let (header, word) = (self.header(), self.word());
+        [&header[..24 + 2 * word], &header[24 + 3 * word..header.len() - 4]]
+    }
+
+    fn program_headers(self) -> Range<u64> {
+        table(self.header_word(1), self.header_half(1), self.file().segments().len())
+    }
+
+    fn section_headers(self) -> Range<u64> {
+        table(self.header_word(2), self.header_half(3), self.file().sections().len())
+    }
+
+    fn names_index(self) -> u64 {
+        match (self.header_half(5), self.file().sections().first()) {
+            (0xffff, Some(null)) => null.link.into(),
+            (index, _) => index,
+        }
+    }
+
+    /// A separate debug file keeps the program's segments but not their bytes. Those that lie over
+    /// unloaded sections, or past the end, hold nothing.
+    fn loaded(self) -> impl Iterator<Item = Range<u64>> {
+        let file = self.file();
+        let unloaded = file.sections().iter().filter(|it| !it.is_allocated()).filter_map(stored);
+        let unloaded: crate::intervals::Intervals = unloaded
+            .chain([self.section_headers(), file.bytes().len() as u64..u64::MAX])
+            .map(|range| gimli::Range { begin: range.start, end: range.end })
+            .collect();
+        let header_end = self.header().len() as u64;
+        let ranges = file.segments().iter().map(move |segment| gimli::Range {
+            begin: segment.offset.max(header_end),
+            end: segment.offset.saturating_add(segment.file_size),
+        });
+        let held: crate::intervals::Intervals =
+            ranges.filter(|&it| !unloaded.overlaps(it)).collect();
+        held.iter().map(|range| range.begin..range.end).collect::<Vec<_>>().into_iter()
+    }
+
+    fn payload(self) -> &'a [u8] {
+        let sections = self.file().sections().iter().filter_map(stored);
+        let known =
+            sections.chain(self.loaded()).chain([self.program_headers(), self.section_headers()]);
+        let end = known.map(|range| range.end).max().unwrap_or(0).max(self.header().len() as u64);
+        self.bytes(end..self.file().bytes().len() as u64).unwrap_or_default()
+    }
+
+    /// The debug section that a section of relocations applies to.
+    fn relocated(self, section: &Section) -> Option<&'a Section> {
+        let target = self.file().sections().get(section.info as usize);
+        target.filter(|target| is_relocations(section) && target.is_debug())
+    }
+}
+
+fn table(offset: u64, entry_size: u64, count: usize) -> Range<u64> {
+    if count == 0 { 0..0 } else { offset..offset.saturating_add(entry_size * count as u64) }
+}
+
+fn stored(section: &Section) -> Option<Range<u64>> {
+    (section.has_bytes() && section.size > 0).then(|| section.offset..section.offset + section.size)
+}
+
+fn is_relocations(section: &Section) -> bool {
+    [elf::SHT_REL, elf::SHT_RELA, elf::SHT_CREL].contains(&section.kind)
+}
+
+fn without_signature(payload: &[u8]) -> &[u8] {
+    let unsigned = || {
+        let signed = payload.strip_suffix(SIGNATURE_END)?;
+        let length = u32::from_be_bytes(*signed.last_chunk()?) as usize;
+        signed.get(..signed.len().checked_sub(SIGNATURE_HEADER_SIZE + length)?)
+    };
+    unsigned().unwrap_or(payload)
+}
+
+/// The name, with `.zdebug_x` spelled `.debug_x`, in relocation sections too.
+fn plain_name(section: &Section) -> String {
+    section.name.replacen(".zdebug_", ".debug_", 1)
+}
+
+fn compare_sections(old: Container, new: Container) -> Vec<String> {
+    let (old_sections, new_sections) = (old.file().sections(), new.file().sections());
+    let is_rewritten = || old.0.sections.named != new.0.sections.named;
+    let is_rewritten = old_sections.iter().any(|it| old.relocated(it).is_some()) && is_rewritten();
+    if is_rewritten && old.file().file_type() == elf::ET_REL {
+        return vec!["the debug sections of a relocatable file changed".into()];
+    }
+    // Sections of one name pair up in order.
+    let mut unpaired: HashMap<String, Vec<usize>> = HashMap::default();
+    for (index, section) in new_sections.iter().enumerate().rev() {
+        unpaired.entry(plain_name(section)).or_default().push(index);
+    }
+    let pair = |section| unpaired.get_mut(&plain_name(section))?.pop();
+    let new_indexes: Vec<_> = old_sections.iter().map(pair).collect();
+    let is_debug = |container: Container, section: &Section| {
+        section.is_debug()
+            || container
+                .0
+                .sections
+                .named
+                .iter()
+                .any(|(name, _)| !name.starts_with(".debug_") && *name == section.name)
+    };
+
+    let mut changes = Vec::new();
+    for (index, (section, new_index)) in old_sections.iter().zip(&new_indexes).enumerate().skip(1) {
+        let counterpart = new_index.map(|index| &new_sections[index]);
+        let target = old.relocated(section).filter(|_| is_rewritten).map(Section::plain_name);
+        let change = match (counterpart, target) {
+            _ if is_debug(old, section) => None,
+            (None, Some(_)) => None,
+            (Some(counterpart), Some(_)) if counterpart.size == 0 => None,
+            (_, Some(target)) if old.0.sections.get(&target) != new.0.sections.get(&target) => {
+                Some("still names offsets in the old section")
+            }
+            (None, None) => Some("is gone"),
+            (Some(counterpart), _) => {
+                let pair =
+                    SectionPair { old, new, new_indexes: &new_indexes, section, counterpart };
+                let is_names = index as u64 == old.names_index();
+                (!pair.same_header() || !pair.same_bytes(is_names)).then_some("changed")
+            }
+        };
+        changes.extend(change.map(|change| format!("section {:?} {change}", section.name)));
+    }
+    let mut added: Vec<_> = unpaired.into_values().flatten().collect();
+    added.sort_unstable();
+    let added = added.into_iter().map(|index| &new_sections[index]).filter(|it| !is_debug(new, it));
+    changes.extend(added.map(|section| format!("section {:?} was added", section.name)));
+    changes
+}
+
+struct SectionPair<'a> {
+    old: Container<'a>,
+    new: Container<'a>,
+    new_indexes: &'a [Option<usize>],
+    section: &'a Section,
+    counterpart: &'a Section,
+}
+
+impl SectionPair<'_> {
+    fn same_index(&self, old: u64, new: u64) -> bool {
+        self.new_indexes.get(old as usize).map_or(old == new, |&index| index == Some(new as usize))
+    }
+
+    fn same_header(&self) -> bool {
+        let (old, new) = (self.section, self.counterpart);
+        let fields = |it: &Section| (it.kind, it.flags, it.address, it.alignment, it.entry_size);
+        let same_info = if is_relocations(old) || old.flags.0 & elf::SHF_INFO_LINK.0 != 0 {
+            self.same_index(old.info.into(), new.info.into())
+        } else {
+            old.info == new.info
+        };
+        let is_mapped = old.is_allocated() && !self.old.file().segments().is_empty();
+        fields(old) == fields(new)
+            && same_info
+            && self.same_index(old.link.into(), new.link.into())
+            && (old.has_bytes() || old.size == new.size)
+            && (!is_mapped || stored(old) == stored(new))
+    }
+
+    /// The table of section names may grow, and section indexes follow their sections.
+    fn same_bytes(&self, is_names: bool) -> bool {
+        let old = self.old.file().raw_bytes(self.section);
+        let new = self.new.file().raw_bytes(self.counterpart);
+        let (stride, field, skipped) = match self.section.kind {
+            elf::SHT_SYMTAB | elf::SHT_DYNSYM if self.old.file().is_64() => (24, 6..8, 0),
+            elf::SHT_SYMTAB | elf::SHT_DYNSYM => (16, 14..16, 0),
+            elf::SHT_SYMTAB_SHNDX => (4, 0..4, 0),
+            elf::SHT_GROUP => (4, 0..4, 1),
+            _ => return old == new || (is_names && new.starts_with(old)),
+        };
+        let same_record = |(number, (old, new)): (usize, (&[u8], &[u8]))| {
+            if number < skipped || old.len() < stride {
+                return old == new;
+            }
+            let [from, to] = [old, new].map(|record| self.old.number(&record[field.clone()]));
+            let is_reserved = field.len() == 2 && from >= elf::SHN_LORESERVE.into();
+            old[..field.start] == new[..field.start]
+                && old[field.end..] == new[field.end..]
+                && if is_reserved { from == to } else { self.same_index(from, to) }
+        };
+        old.len() == new.len()
+            && old.chunks(stride).zip(new.chunks(stride)).enumerate().all(same_record)
+    }
+}

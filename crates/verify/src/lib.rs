@@ -1,0 +1,102 @@
+//! Checks that a rewritten ELF file says all that the original said, and nothing else.
+//!
+//! It shares no logic with the code that rewrites, so one mistake cannot hide in both.
+//! `docs/verification.md` defines what counts as a difference.
+
+mod compare;
+mod container;
+mod difference;
+mod digest;
+mod error;
+mod indexes;
+mod intervals;
+mod read;
+mod split;
+
+use dwindle_dwarf::Sections;
+use dwindle_elf::ElfFile;
+
+pub use difference::{Difference, Site};
+use error::Result;
+pub use error::{Error, Fault, Side};
+use read::Program;
+
+/// No more differences than this are reported.
+pub const MAX_DIFFERENCES: usize = 20;
+
+/// The sections that are compared by meaning. All others must keep their bytes.
+const COMPARED_BY_MEANING: [&str; 14] = [
+    ".debug_info",
+    ".debug_types",
+    ".debug_abbrev",
+    ".debug_str",
+    ".debug_line_str",
+    ".debug_str_offsets",
+    ".debug_addr",
+    ".debug_line",
+    ".debug_loc",
+    ".debug_loclists",
+    ".debug_ranges",
+    ".debug_rnglists",
+    ".debug_macro",
+    ".debug_macinfo",
+];
+
+/// A file, and the debug sections loaded from it.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub elf: &'a ElfFile,
+    pub sections: &'a Sections<'a>,
+}
+
+/// Compares two files. No differences means that nothing was lost.
+pub fn verify(before: &Input, after: &Input) -> Result<Vec<Difference>> {
+    let (mut differences, in_sections) = rayon::join(
+        || container::compare(before, after),
+        || verify_sections(before.sections, after.sections),
+    );
+    match in_sections {
+        Ok(more) => differences.extend(more),
+        Err(error) if differences.is_empty() => return Err(error),
+        Err(_) => {}
+    }
+    differences.truncate(MAX_DIFFERENCES);
+    Ok(differences)
+}
+
+/// Compares the debug info of two files, and nothing else in them.
+pub fn verify_sections(before: &Sections, after: &Sections) -> Result<Vec<Difference>> {
+    if before.endian == after.endian && before.named == after.named {
+        return Ok(Vec::new());
+    }
+    verify_meaning(before, after)
+}
+
+/// As [`verify_sections`], but decodes the sections even when their bytes are the same.
+pub fn verify_meaning(before: &Sections, after: &Sections) -> Result<Vec<Difference>> {
+    let mut differences = compare_plain_sections(before, after);
+    let before = Program::new(Side::Before, before)?;
+    let after = Program::new(Side::After, after)?;
+    differences.extend(compare::programs(&before, &after)?);
+    differences.truncate(MAX_DIFFERENCES);
+    Ok(differences)
+}
+
+fn compare_plain_sections(before: &Sections, after: &Sections) -> Vec<Difference> {
+    let mut names: Vec<_> = before.named.iter().chain(&after.named).map(|it| &*it.0).collect();
+    names.sort_unstable();
+    names.dedup();
+    let differs = |name: &&str| {
+        let (old, new) = (all_named(before, name), all_named(after, name));
+        let is_decoded = COMPARED_BY_MEANING.contains(name) || indexes::NAMES.contains(name);
+        // Only the first section of a name is decoded.
+        let skipped = usize::from(is_decoded);
+        !old.skip(skipped).eq(new.skip(skipped))
+    };
+    let changed = names.into_iter().filter(differs).take(MAX_DIFFERENCES);
+    changed.map(|name| Difference::new(format!("section {name:?} changed"))).collect()
+}
+
+fn all_named<'a>(sections: &'a Sections, name: &str) -> impl Iterator<Item = &'a [u8]> {
+    sections.named.iter().filter(move |(other, _)| other == name).map(|(_, bytes)| &**bytes)
+}

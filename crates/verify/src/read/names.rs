@@ -1,0 +1,188 @@
+//! What an item is called, and the digests that find its counterpart. None of them changes when
+//! entries move, classes merge or definitions replace declarations.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::{Entry, Flags, Kind};
+use crate::digest::{mix, mix_all};
+use crate::error::Result;
+
+/// Scopes and links that are longer than this are taken for a cycle.
+const MAX_CHAIN: usize = 1 << 16;
+/// How many pointers and qualifiers a label looks through.
+const LABEL_DEPTH: usize = 8;
+
+/// Digests of an item's names, inherited ones included. A missing name is 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Names {
+    /// The name with its scopes. Tags, namespaces and ordinary names are kept apart.
+    pub path: u64,
+    pub name: u64,
+    pub linkage_name: u64,
+}
+
+impl Names {
+    /// The name that the linker knows.
+    pub fn symbol(self) -> u64 {
+        if self.linkage_name == 0 { self.name } else { self.linkage_name }
+    }
+}
+
+impl<'a> Entry<'a> {
+    /// A part answers with the names of its owner.
+    #[inline]
+    pub fn names(self) -> Result<Names> {
+        match self.known_names() {
+            Some(names) => Ok(names),
+            None => self.resolve_names(),
+        }
+    }
+
+    #[inline]
+    fn known_names(self) -> Option<Names> {
+        let item = self.item();
+        let path = item.path.load(Acquire);
+        let (name, linkage_name) = (item.name.load(Relaxed), item.linkage_name.load(Relaxed));
+        (path != 0).then_some(Names { path, name, linkage_name })
+    }
+
+    fn resolve_names(self) -> Result<Names> {
+        let mut waiting = Vec::new();
+        let mut entry = self;
+        loop {
+            entry = entry.with_index(entry.item().node);
+            let link = entry.link().filter(|_| entry.index != 0);
+            let source = link.map_or(Ok(entry.owner()), |link| entry.follow(link))?;
+            let inherited = match entry.index {
+                0 => Some(Names { path: 0, name: 0, linkage_name: 0 }),
+                _ => source.known_names(),
+            };
+            if let Some(inherited) = inherited {
+                let names = entry.store_names(source, inherited, link.is_some());
+                let Some(next) = waiting.pop() else { return Ok(names) };
+                entry = next;
+            } else if waiting.len() < MAX_CHAIN {
+                waiting.push(entry);
+                entry = source;
+            } else {
+                return Err(self.error("an entry is its own scope, declaration or origin"));
+            }
+        }
+    }
+
+    /// Threads that race here store the same values.
+    fn store_names(self, source: Self, from: Names, is_linked: bool) -> Names {
+        let item = self.item();
+        let (name, linkage_name) = (item.name.load(Relaxed), item.linkage_name.load(Relaxed));
+        let mut names = Names { path: 1, name, linkage_name };
+        if is_linked {
+            names.path = from.path;
+            if name == 0 {
+                names.name = from.name;
+            } else if name != from.name {
+                names.path = mix(from.path, name);
+            }
+            if linkage_name == 0 {
+                names.linkage_name = from.linkage_name;
+            }
+        } else if item.kind != Kind::Root {
+            let overload = if source.is(Kind::Function) { from.linkage_name } else { 0 };
+            let (space, name) = match item.kind {
+                Kind::Aggregate if name == 0 => (1, mix(self.node().digest, item.layout)),
+                Kind::Aggregate => (1, name),
+                Kind::Namespace => (2 + u64::from(self.has(Flags::EXPORTS)), name),
+                _ => (0, name),
+            };
+            names.path = mix(from.path ^ overload, name.wrapping_add(space));
+        }
+        names.path = names.path.max(1);
+        item.name.store(names.name, Relaxed);
+        item.linkage_name.store(names.linkage_name, Relaxed);
+        item.path.store(names.path, Release);
+        names
+    }
+
+    /// An enum's enumerators, each with the path that it has in the scope around the enum.
+    pub fn enumerator_paths(self) -> Result<impl Iterator<Item = (Self, u64)>> {
+        let scope = self.owner().names()?.path;
+        let all = &self.tree.enumerators;
+        let own = all[all.partition_point(|&(node, _)| node < self.index)..].iter();
+        let own = own.take_while(move |&&(node, _)| node < self.node().end);
+        Ok(own.map(move |&(node, name)| (self.with_index(node), mix(scope, name))))
+    }
+
+    /// What an item and its counterpart have in common, and few other items have.
+    pub fn key(self) -> Result<u64> {
+        let node = self.node();
+        Ok(match self.item().kind {
+            Kind::Nameless => self.mix_surface(self.item().shape ^ node.code)?,
+            Kind::Aggregate => self.names()?.path,
+            Kind::Function | Kind::Variable => {
+                self.key_with_code(if self.has(Flags::DEAD) { 1 } else { node.code })?
+            }
+            Kind::Using => self.mix_surface(mix(self.names()?.path, node.digest))?,
+            _ => mix(self.names()?.path, node.digest),
+        })
+    }
+
+    /// The key of this function once its code is gone.
+    pub fn ghost_key(self) -> Result<u64> {
+        self.key_with_code(0)
+    }
+
+    fn key_with_code(self, code: u64) -> Result<u64> {
+        let names = self.names()?;
+        Ok(mix(names.path ^ code, self.node().digest ^ names.linkage_name))
+    }
+
+    /// What a type or variable is, as far as names show it, wherever it was declared.
+    pub fn meaning(self) -> Result<u64> {
+        let item = self.item();
+        let mut meaning = item.meaning.load(Relaxed);
+        if meaning == 0 {
+            meaning = if item.kind == Kind::Variable && self.has(Flags::EXTERNAL) {
+                self.mix_labels(0)?
+            } else {
+                self.mix_surface(item.shape)?
+            };
+            item.meaning.store(meaning, Relaxed);
+        }
+        Ok(meaning)
+    }
+
+    /// Mixes in the labels of all that an item and its parts refer to.
+    fn mix_surface(self, digest: u64) -> Result<u64> {
+        self.parts().try_fold(self.mix_labels(digest)?, |digest, part| part.mix_labels(digest))
+    }
+
+    fn mix_labels(self, digest: u64) -> Result<u64> {
+        let mut references = self.references().iter();
+        references.try_fold(digest, |digest, &it| Ok(mix(digest, self.follow(it)?.label()?)))
+    }
+
+    /// A name for any entry: `const node *` for a pointer, and the symbol for a function.
+    fn label(self) -> Result<u64> {
+        let (mut entry, mut digest) = (self, 0);
+        for _ in 0..LABEL_DEPTH {
+            match entry.kind() {
+                Some(Kind::Nameless) => digest = mix(digest, entry.node().digest),
+                Some(Kind::Function) => return Ok(mix(digest, entry.names()?.symbol())),
+                Some(_) => return Ok(mix_all([digest, entry.names()?.path])),
+                None => break,
+            }
+            let Some(next) = entry.follow_attribute(gimli::DW_AT_type)? else { break };
+            entry = next;
+        }
+        Ok(digest)
+    }
+
+    /// Whether this entry says nothing but where its declaration is.
+    pub fn is_relay(self) -> Result<bool> {
+        let &[reference] = self.references() else { return Ok(false) };
+        Ok(reference.attribute() == gimli::DW_AT_specification
+            && self.has(Flags::BARE)
+            && self.node().end == self.index + 1
+            && matches!(self.kind(), Some(Kind::Function | Kind::Variable))
+            && self.names()? == self.follow(reference)?.names()?)
+    }
+}
