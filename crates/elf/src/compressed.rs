@@ -1,8 +1,10 @@
 //! The header that opens a compressed section, in the standard and the old GNU form.
 
+use std::io::{self, Write};
+
 use dwindle_codec::Format;
 use object::read::elf::CompressionHeader;
-use object::{Endianness, elf};
+use object::{Endianness, U32, U64, elf};
 
 use crate::{ElfFile, Error, Result, Section};
 
@@ -14,7 +16,9 @@ pub(crate) struct Compressed {
     pub format: Format,
     /// The size once decompressed.
     pub size: u64,
-    pub header_size: usize,
+    /// The alignment once decompressed.
+    pub alignment: u64,
+    header_size: usize,
 }
 
 impl Compressed {
@@ -31,6 +35,7 @@ impl Compressed {
             Ok(size.map(|size| Self {
                 format: Format::Zlib,
                 size: u64::from_be_bytes(*size),
+                alignment: section.alignment,
                 header_size: GNU_MAGIC.len() + size.len(),
             }))
         } else {
@@ -55,13 +60,67 @@ impl Compressed {
         Ok(Self {
             format,
             size: header.ch_size(file.endian).into(),
+            alignment: header.ch_addralign(file.endian).into(),
             header_size: size_of::<Header>(),
         })
     }
 
     pub fn decompress(&self, file: &ElfFile, section: &Section) -> Result<Vec<u8>> {
-        let stream = &file.raw_bytes(section)[self.header_size..];
-        dwindle_codec::decompress(stream, self.format, self.size)
-            .map_err(|error| Error::Corrupt(format!("{}: {error}", section.name)))
+        self.decode(file, section, |stream| {
+            dwindle_codec::decompress(stream, self.format, self.size)
+        })
+    }
+
+    pub fn decompress_to(
+        &self,
+        file: &ElfFile,
+        section: &Section,
+        sink: &mut dyn Write,
+    ) -> Result<()> {
+        self.decode(file, section, |stream| {
+            dwindle_codec::decompress_to(stream, self.format, self.size, sink)
+        })
+    }
+
+    fn decode<T>(
+        &self,
+        file: &ElfFile,
+        section: &Section,
+        decoder: impl FnOnce(&[u8]) -> dwindle_codec::Result<T>,
+    ) -> Result<T> {
+        let result = decoder(&file.raw_bytes(section)[self.header_size..]);
+        file.source.release(section.file_range());
+        result.map_err(|error| match error {
+            dwindle_codec::Error::Io(error) => Error::Io(error),
+            dwindle_codec::Error::OutOfMemory { .. } => {
+                io::Error::new(io::ErrorKind::OutOfMemory, error).into()
+            }
+            _ => Error::Corrupt(format!("{}: {error}", section.name)),
+        })
+    }
+}
+
+/// The standard compression header for a section of this plain size and alignment.
+pub(crate) fn encode_header(file: &ElfFile, format: Format, size: u64, alignment: u64) -> Vec<u8> {
+    let endian = file.endian;
+    let kind = match format {
+        Format::Zlib => elf::ELFCOMPRESS_ZLIB,
+        Format::Zstd => elf::ELFCOMPRESS_ZSTD,
+    };
+    if file.is_64() {
+        let header = elf::CompressionHeader64 {
+            ch_type: U32::new(endian, kind),
+            ch_reserved: U32::new(endian, 0),
+            ch_size: U64::new(endian, size),
+            ch_addralign: U64::new(endian, alignment),
+        };
+        object::bytes_of(&header).to_vec()
+    } else {
+        let header = elf::CompressionHeader32 {
+            ch_type: U32::new(endian, kind),
+            ch_size: U32::new(endian, size as u32),
+            ch_addralign: U32::new(endian, alignment as u32),
+        };
+        object::bytes_of(&header).to_vec()
     }
 }

@@ -1,9 +1,9 @@
 //! An open ELF file: its headers parsed and checked, its sections lent on demand.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::path::Path;
 
+use dwindle_codec::Format;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endian, Endianness, elf};
 
@@ -35,11 +35,16 @@ pub struct ElfFile {
     machine: elf::Machine,
     sections: Vec<Section>,
     segments: Vec<Segment>,
+    /// The index of the section that holds the section names.
+    pub(crate) names_index: usize,
+    /// Where the ELF header and the program headers end.
+    pub(crate) headers_end: u64,
+    pub(crate) section_table_end: u64,
 }
 
 impl ElfFile {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(Source::new(File::open(path)?)?)
+        Self::parse(Source::open(path.as_ref())?)
     }
 
     pub(crate) fn parse(source: Source) -> Result<Self> {
@@ -54,8 +59,12 @@ impl ElfFile {
         let data = source.bytes();
         let header = Header::parse(data)?;
         let endian = header.endian()?;
-        let sections = parse_sections(header, endian, data)?;
-        let segments = header.program_headers(endian, data)?.iter().map(|segment| Segment {
+        let (sections, names_index) = parse_sections(header, endian, data)?;
+        let program_headers = header.program_headers(endian, data)?;
+        let table_end = |start: u64, size: usize| if size == 0 { 0 } else { start + size as u64 };
+        let headers_end = table_end(header.e_phoff(endian).into(), size_of_val(program_headers));
+        let section_table_size = sections.len() * size_of::<Header::SectionHeader>();
+        let segments = program_headers.iter().map(|segment| Segment {
             kind: segment.p_type(endian),
             flags: segment.p_flags(endian),
             offset: segment.p_offset(endian).into(),
@@ -71,6 +80,9 @@ impl ElfFile {
             machine: header.e_machine(endian),
             sections,
             segments: segments.collect(),
+            names_index,
+            headers_end: headers_end.max(size_of::<Header>() as u64),
+            section_table_end: table_end(header.e_shoff(endian).into(), section_table_size),
         })
     }
 
@@ -100,6 +112,10 @@ impl ElfFile {
         self.sections.iter().find(|section| section.plain_name() == name)
     }
 
+    pub fn debug_sections(&self) -> impl Iterator<Item = &Section> {
+        self.sections.iter().filter(|section| section.is_debug())
+    }
+
     pub fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -115,6 +131,24 @@ impl ElfFile {
         &self.bytes()[range.start as usize..range.end as usize]
     }
 
+    /// The size of the debug sections once decompressed, as their headers state it.
+    pub fn plain_debug_size(&self) -> Result<u64> {
+        self.debug_sections().try_fold(0u64, |total, section| {
+            let compressed = Compressed::parse(self, section)?;
+            Ok(total.saturating_add(compressed.map_or(section.size, |compressed| compressed.size)))
+        })
+    }
+
+    /// How a section of this file is compressed, if it is.
+    pub fn compression(&self, section: &Section) -> Result<Option<Format>> {
+        Ok(Compressed::parse(self, section)?.map(|compressed| compressed.format))
+    }
+
+    /// The room that the debug sections take in the file.
+    pub fn debug_size(&self) -> u64 {
+        self.debug_sections().map(|section| section.size).sum()
+    }
+
     /// A section of this file, decompressed if need be.
     pub fn section_bytes(&self, section: &Section) -> Result<Cow<'_, [u8]>> {
         match Compressed::parse(self, section)? {
@@ -122,20 +156,46 @@ impl ElfFile {
             None => Ok(self.raw_bytes(section).into()),
         }
     }
+
+    /// Decodes a field of up to eight bytes in this file's byte order.
+    pub(crate) fn read_number(&self, field: &[u8]) -> u64 {
+        let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+        match self.endian {
+            Endianness::Little => field.iter().rfold(0, append),
+            Endianness::Big => field.iter().fold(0, append),
+        }
+    }
+
+    /// Encodes a field of up to eight bytes in this file's byte order.
+    pub(crate) fn write_number(&self, field: &mut [u8], number: u64) {
+        field.copy_from_slice(&number.to_le_bytes()[..field.len()]);
+        if self.endian.is_big_endian() {
+            field.reverse();
+        }
+    }
+
+    pub(crate) fn word_size(&self) -> u64 {
+        if self.is_64 { 8 } else { 4 }
+    }
 }
 
 fn parse_sections<Header: FileHeader<Endian = Endianness>>(
     header: &Header,
     endian: Endianness,
     data: &[u8],
-) -> Result<Vec<Section>> {
+) -> Result<(Vec<Section>, usize)> {
     if header.e_shoff(endian).into() > data.len() as u64 {
         return Err(Error::Corrupt("the file ends before its section table".into()));
     }
-    let table = header.sections(endian, data)?;
+    let table = header.section_headers(endian, data)?;
+    let (names, names_index) = if table.is_empty() || header.e_shstrndx(endian) == elf::SHN_UNDEF {
+        (None, 0)
+    } else {
+        (Some(header.section_strings(endian, data, table)?), header.shstrndx(endian, data)?)
+    };
     let mut name_budget = data.len().saturating_mul(MAX_NAME_BYTES_PER_FILE_BYTE);
     let parse = |raw: &Header::SectionHeader| {
-        let name = table.section_name(endian, raw)?;
+        let name = names.map_or(Ok(&[][..]), |names| raw.name(endian, names))?;
         name_budget = name_budget.checked_sub(name.len()).ok_or_else(|| {
             Error::Corrupt("the section names are far longer than the file".into())
         })?;
@@ -157,5 +217,5 @@ fn parse_sections<Header: FileHeader<Endian = Endianness>>(
         }
         Ok(section)
     };
-    table.iter().map(parse).collect()
+    Ok((table.iter().map(parse).collect::<Result<_>>()?, names_index as usize))
 }

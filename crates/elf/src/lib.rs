@@ -1,11 +1,23 @@
-//! Opens ELF files and lends their sections.
+//! Opens ELF files and archives, lends their sections, rewrites them, and swaps the result in.
+//!
+//! To read, use [`ElfFile`]. To change a file, open it as an [`Original`], write a [`Plan`] into a
+//! [`Draft`], and let the draft replace it.
 
+mod archive;
 mod compressed;
+mod crc;
 mod error;
 mod file;
+mod rewrite;
+mod role;
 mod section;
 mod source;
+mod swap;
 
+pub use archive::Archive;
+pub use dwindle_codec::{Format, Level};
 pub use error::{Error, Result};
 pub use file::{ElfFile, Segment};
+pub use rewrite::{Edit, Encoding, Plan, Written};
 pub use section::Section;
+pub use swap::{Contents, Draft, Original, is_draft_name, remove_stale_draft};

@@ -50,6 +50,11 @@ impl Section {
         }
     }
 
+    /// Whether this holds relocations that the loader never sees.
+    pub(crate) fn is_relocations(&self) -> bool {
+        [elf::SHT_REL, elf::SHT_RELA, elf::SHT_CREL].contains(&self.kind) && !self.is_allocated()
+    }
+
     pub(crate) fn has(&self, flag: elf::SectionFlags) -> bool {
         self.flags.0 & flag.0 != 0
     }

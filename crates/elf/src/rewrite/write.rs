@@ -1,0 +1,138 @@
+//! Lays out the new file and streams it: the fixed part, the sections, their table, the payload.
+
+use std::io::Write;
+use std::mem;
+
+use crc32fast::Hasher;
+use object::elf;
+use object::write::elf::{Encoder, SectionHeader};
+
+use super::plan::{Content, Plan};
+use super::store::Store;
+use super::{Output, Written};
+use crate::{ElfFile, Error, Result, Section, crc};
+
+impl Plan<'_> {
+    pub(crate) fn write(mut self, output: &mut Output) -> Result<Written> {
+        let file = self.file;
+        let header_size = encoder(file).file_header_size();
+        output.pad_to(header_size)?;
+        if self.keep_crc {
+            output.start_crc();
+        }
+        output.copy(&file.source, header_size..file.fixed_end())?;
+        let (sections, changed) = self.write_sections(output)?;
+        self.write_table_and_payload(&sections, output)?;
+        if !file.is_64() && output.position() > u32::MAX.into() {
+            return Err(Error::too_large_for_32_bits());
+        }
+        Ok(Written {
+            changed: changed || self.is_edited,
+            file_size: output.position(),
+            debug_size: sections.iter().filter(|new| new.is_debug()).map(|new| new.size).sum(),
+        })
+    }
+
+    /// Writes the sections that may move, in their old order. Returns all headers by index, and
+    /// whether any section is now stored in another way.
+    fn write_sections(&mut self, output: &mut Output) -> Result<(Vec<Section>, bool)> {
+        let fixed_end = self.file.fixed_end();
+        let has_segments = !self.file.segments().is_empty();
+        let mut sections = vec![Section::default(); self.entries.len()];
+        let mut entries: Vec<_> = mem::take(&mut self.entries).into_iter().enumerate().collect();
+        entries.sort_by_key(|(_, entry)| entry.header.offset);
+        let mut store = Store { file: self.file, encoding: self.encoding, output, changed: false };
+        for (index, entry) in entries {
+            let old = &entry.header;
+            let is_fixed = match old.kind {
+                elf::SHT_NULL => true,
+                elf::SHT_NOBITS => has_segments && old.is_allocated(),
+                _ => old.offset.saturating_add(old.size) <= fixed_end,
+            };
+            sections[index] = match entry.content {
+                Content::Kept if is_fixed => entry.header,
+                _ => store.section(entry)?,
+            };
+        }
+        Ok((sections, store.changed))
+    }
+
+    fn write_table_and_payload(&self, sections: &[Section], output: &mut Output) -> Result<()> {
+        let file = self.file;
+        let table = self.encode_table(sections);
+        let mut payload = file.payload();
+        payload.end = file.signature_start().unwrap_or(payload.end);
+        let mut table_offset = output.position().next_multiple_of(file.word_size());
+        let mut padding = None;
+        if let Some(body) = output.take_crc() {
+            let target = crc::of_range(&file.source, 0..file.source.len())?.finalize();
+            let tail =
+                crc::join([&crc::of_bytes(&table), &crc::of_range(&file.source, payload.clone())?]);
+            let head = |table_offset: u64, zeros_end: u64| -> Hasher {
+                let header = self.encode_header(table_offset, sections.len());
+                let zeros = vec![0; (zeros_end - output.position()) as usize];
+                crc::join([&crc::of_bytes(&header), &body, &crc::of_bytes(&zeros)])
+            };
+            // Undoing a rewrite often gives back the very same file, which needs no padding.
+            if crc::join([&head(table_offset, table_offset), &tail]).finalize() != target {
+                table_offset = (output.position() + 4).next_multiple_of(file.word_size());
+                padding =
+                    Some(crc::solve_padding(&head(table_offset, table_offset - 4), &tail, target));
+            }
+        }
+        let padding = padding.as_ref().map_or(&[][..], |padding| padding);
+        output.pad_to(table_offset - padding.len() as u64)?;
+        output.write_all(padding)?;
+        output.write_all(&table)?;
+        output.copy(&file.source, payload)?;
+        Ok(output.patch(0, &self.encode_header(table_offset, sections.len()))?)
+    }
+
+    /// The old ELF header, with `e_shoff`, `e_shnum` and `e_shstrndx` brought up to date.
+    fn encode_header(&self, table_offset: u64, section_count: usize) -> Vec<u8> {
+        let file = self.file;
+        let (size, word) = (encoder(file).file_header_size() as usize, file.word_size() as usize);
+        let mut header = file.bytes()[..size].to_vec();
+        let count = if is_extended(section_count) { 0 } else { section_count };
+        let names_index = if is_extended(self.names_index) { 0xffff } else { self.names_index };
+        file.write_number(&mut header[24 + 2 * word..][..word], table_offset);
+        file.write_number(&mut header[size - 4..][..2], count as u64);
+        file.write_number(&mut header[size - 2..], names_index as u64);
+        header
+    }
+
+    fn encode_table(&self, sections: &[Section]) -> Vec<u8> {
+        let if_extended = |number: usize| if is_extended(number) { number as u32 } else { 0 };
+        let null = Section {
+            size: if_extended(sections.len()).into(),
+            link: if_extended(self.names_index),
+            ..sections[0].clone()
+        };
+        let mut table = Vec::new();
+        for section in [&null].into_iter().chain(&sections[1..]) {
+            let header = SectionHeader {
+                sh_name: section.name_offset,
+                sh_type: section.kind,
+                sh_flags: section.flags,
+                sh_addr: section.address,
+                sh_offset: section.offset,
+                sh_size: section.size,
+                sh_link: section.link,
+                sh_info: section.info,
+                sh_addralign: section.alignment,
+                sh_entsize: section.entry_size,
+            };
+            encoder(self.file).section_header(&mut table, &header);
+        }
+        table
+    }
+}
+
+/// Whether a count or an index is too large for the ELF header, and goes into section 0.
+fn is_extended(number: usize) -> bool {
+    number >= elf::SHN_LORESERVE.into()
+}
+
+fn encoder(file: &ElfFile) -> Encoder<object::Endianness> {
+    Encoder::new(file.endian, file.is_64(), file.machine())
+}

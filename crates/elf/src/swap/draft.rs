@@ -1,0 +1,194 @@
+//! A new file, from its first byte until it takes its place.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, OFlags};
+
+use super::{Original, attributes, draft_name, remove_stale_draft};
+use crate::rewrite::Output;
+use crate::source::Source;
+use crate::{Archive, ElfFile, Encoding, Error, Plan, Result, Written};
+
+const BUFFER_SIZE: usize = 64 << 10;
+/// A nameless file gets its name through this folder, which a chroot may lack.
+const OPEN_FILES: &str = "/proc/self/fd";
+
+/// A file that nobody sees until it is complete. Dropping it leaves nothing behind.
+#[derive(Debug)]
+pub struct Draft {
+    file: File,
+    target: PathBuf,
+    /// Its temporary name, while it has one.
+    name: Option<PathBuf>,
+}
+
+impl Draft {
+    /// Starts a file that will replace the original at `target`, which must not be a symlink.
+    pub fn replacing(target: &Path) -> Result<Self> {
+        Self::create(target, 0o600)
+    }
+
+    /// Starts a new file at `target`, with the original's permissions less the umask.
+    pub fn beside(original: &Original, target: &Path) -> Result<Self> {
+        if fs::symlink_metadata(target).is_ok_and(|existing| !existing.is_file()) {
+            return Err(Error::cannot("write the output")(io::Error::other("not a regular file")));
+        }
+        Self::create(target, original.metadata().mode() & 0o777)
+    }
+
+    fn create(target: &Path, mode: u32) -> Result<Self> {
+        remove_stale_draft(target);
+        Self::create_nameless(target, mode)
+            .or_else(|_| Self::create_named(target, mode))
+            .map_err(Error::cannot("create a file in the folder"))
+    }
+
+    fn create_nameless(target: &Path, mode: u32) -> io::Result<Self> {
+        fs::metadata(OPEN_FILES)?;
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).mode(mode).custom_flags(OFlags::TMPFILE.bits() as i32);
+        let file = options.open(target.with_file_name("."))?;
+        draft_name::lock(&file);
+        Ok(Self { file, target: target.into(), name: None })
+    }
+
+    fn create_named(target: &Path, mode: u32) -> io::Result<Self> {
+        let name = draft_name::for_target(target);
+        let file =
+            OpenOptions::new().read(true).write(true).mode(mode).create_new(true).open(&name);
+        let file = file.map_err(|error| draft_name::explain(error, &name))?;
+        // Until it is locked, another run can take it for a stale one.
+        if !draft_name::lock(&file) || !draft_name::is_named(&file, &name) {
+            return Err(draft_name::explain(io::ErrorKind::AlreadyExists.into(), &name));
+        }
+        Ok(Self { file, target: target.into(), name: Some(name) })
+    }
+
+    pub fn write_elf(&mut self, plan: Plan) -> Result<Written> {
+        self.fill(|output| plan.write(output))
+    }
+
+    pub fn write_archive(&mut self, archive: &Archive, encoding: Encoding) -> Result<Written> {
+        self.fill(|output| archive.write(encoding, output))
+    }
+
+    pub fn write_copy(&mut self, original: &Original) -> Result<()> {
+        self.fill(|output| Ok(output.copy(&original.source, 0..original.source.len())?))
+    }
+
+    /// Replaces whatever the draft held.
+    fn fill<T>(&mut self, write: impl FnOnce(&mut Output) -> Result<T>) -> Result<T> {
+        let fill = || {
+            (&self.file).rewind()?;
+            let mut sink = BufWriter::with_capacity(BUFFER_SIZE, &self.file);
+            let mut output = Output::new(&mut sink);
+            let result = write(&mut output)?;
+            output.flush()?;
+            self.file.set_len(output.position())?;
+            Ok(result)
+        };
+        fill().map_err(|error| match error {
+            Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Error::ChangedMeanwhile
+            }
+            Error::Io(cause) => Error::cannot("write the new file")(cause),
+            error => error,
+        })
+    }
+
+    /// Opens the very bytes that were written.
+    pub fn read_back(&self) -> Result<ElfFile> {
+        ElfFile::parse(Source::new(self.file.try_clone()?)?)
+    }
+
+    /// Takes the original's place and attributes, unless the original has changed since it was
+    /// opened. `links` are other names of the original, which become names of the new file.
+    pub fn replace(mut self, original: &Original, links: &[PathBuf], sync: bool) -> Result<()> {
+        attributes::copy(original, &self.file)?;
+        if sync {
+            self.file.sync_all().map_err(Error::cannot("write the new file"))?;
+        }
+        original.check_untouched()?;
+        if !links.iter().chain([&self.target]).all(|path| original.is_at(path)) {
+            return Err(Error::ChangedMeanwhile);
+        }
+        self.take_names(links)
+    }
+
+    /// Takes the target's name, and the names in `links` too.
+    pub fn publish(mut self, original: &Original, links: &[PathBuf]) -> Result<()> {
+        original.check_untouched()?;
+        self.take_names(links)
+    }
+
+    /// Links and renames once for each name. The target goes last: the draft's own name serves as
+    /// the source of the other links.
+    fn take_names(&mut self, links: &[PathBuf]) -> Result<()> {
+        let name = self.name().map_err(Error::cannot("name the new file"))?;
+        for link in links {
+            remove_stale_draft(link);
+            let link_name = draft_name::for_target(link);
+            fs::hard_link(&name, &link_name).map_err(Error::cannot("keep a hard link"))?;
+            fs::rename(&link_name, link)
+                .inspect_err(|_| drop(fs::remove_file(&link_name)))
+                .map_err(Error::cannot("keep a hard link"))?;
+        }
+        fs::rename(name, &self.target).map_err(Error::cannot("put the new file in place"))?;
+        self.name = None;
+        Ok(())
+    }
+
+    /// The temporary name, which a nameless draft gets now.
+    fn name(&mut self) -> io::Result<PathBuf> {
+        if let Some(name) = &self.name {
+            return Ok(name.clone());
+        }
+        let name = draft_name::for_target(&self.target);
+        let handle = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
+        rustix::fs::linkat(CWD, handle, CWD, &name, AtFlags::SYMLINK_FOLLOW)
+            .map_err(|error| draft_name::explain(error.into(), &name))?;
+        Ok(self.name.insert(name).clone())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if let Some(name) = &self.name {
+            let _ = fs::remove_file(name);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dwindle_testkit::Scratch;
+
+    use super::*;
+
+    #[test]
+    fn named_draft_is_safe_from_cleaning_and_leaves_nothing_when_dropped() {
+        let scratch = Scratch::new();
+        let target = scratch.path("program");
+        let draft = Draft::create_named(&target, 0o600).unwrap();
+        remove_stale_draft(&target);
+        assert!(scratch.run("ls -A").starts_with(".dwindle-"));
+        let error = Draft::create_named(&target, 0o600).unwrap_err();
+        assert!(error.to_string().contains("another dwindle"), "{error}");
+        drop(draft);
+        assert_eq!(scratch.run("ls -A"), "");
+    }
+
+    #[test]
+    fn named_draft_replaces_its_target() {
+        let scratch = Scratch::new();
+        let target = scratch.write("program", "old");
+        let mut draft = Draft::create_named(&target, 0o600).unwrap();
+        draft.fill(|output| Ok(output.write_all(b"new")?)).unwrap();
+        draft.replace(&Original::open(&target).unwrap(), &[], true).unwrap();
+        assert_eq!(scratch.run("ls -A; cat program"), "program\nnew");
+    }
+}
