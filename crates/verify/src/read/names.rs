@@ -117,11 +117,14 @@ impl<'a> Entry<'a> {
         Ok(match self.item().kind {
             Kind::Nameless => self.mix_surface(self.item().shape ^ node.code)?,
             Kind::Aggregate => self.names()?.path,
-            Kind::Function | Kind::Variable => {
+            Kind::Function => {
                 self.key_with_code(if self.has(Flags::DEAD) { 1 } else { node.code })?
             }
-            Kind::Using => self.mix_surface(mix(self.names()?.path, node.digest))?,
-            _ => mix(self.names()?.path, node.digest),
+            Kind::Root | Kind::Namespace => mix(self.names()?.path, node.digest),
+            // GCC gives all instances of an alias or variable template one name and place.
+            Kind::Variable | Kind::Using | Kind::Other => {
+                self.mix_surface(self.key_with_code(node.code)?)?
+            }
         })
     }
 
