@@ -14,6 +14,12 @@ pub fn mix_all<const N: usize>(values: [u64; N]) -> u64 {
     values.into_iter().reduce(mix).unwrap_or(0)
 }
 
+/// Extends a digest whose terms may come in any order.
+#[inline]
+pub fn add(sum: &mut u64, term: u64) {
+    *sum = sum.wrapping_add(term);
+}
+
 #[inline]
 pub fn of_bytes(bytes: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes)

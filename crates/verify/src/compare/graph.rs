@@ -7,12 +7,10 @@
 //! candidate left. Once no claim awaits examination, those still standing support each other, and
 //! are true. The work is linear in the number of claims and needs, and nothing recurses.
 
-use std::collections::hash_map::Entry as Slot;
-
 use foldhash::HashMap;
 
 use super::Finding;
-use crate::read::Entry;
+use crate::read::{Entry, Position};
 
 pub type ClaimId = u32;
 
@@ -52,9 +50,12 @@ struct Choice {
     standing: u32,
 }
 
-#[derive(Default)]
 pub struct Graph<'a> {
     claims: Vec<Claim<'a>>,
+    /// The unit under check, and for each of its items the first claim about the whole of it.
+    unit: u32,
+    first_ids: Vec<(Position, ClaimId)>,
+    /// All other claims, by their two positions and extent.
     ids: HashMap<(u64, u64), ClaimId>,
     needs: Vec<Need>,
     choices: Vec<Choice>,
@@ -63,26 +64,56 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn reserve(&mut self, claims: usize) {
-        self.claims.reserve(claims);
-        self.ids.reserve(claims);
-        self.needs.reserve(3 * claims);
+    pub fn new(root: Entry) -> Self {
+        let items = root.tree.items.len();
+        Self {
+            claims: Vec::with_capacity(items + items / 4),
+            unit: root.tree.unit,
+            first_ids: vec![(0, NONE); items],
+            ids: HashMap::default(),
+            needs: Vec::with_capacity(5 * items),
+            choices: Vec::new(),
+            findings: Vec::new(),
+            examined: 0,
+        }
     }
 
+    #[inline]
+    fn first_slot(&self, before: Entry) -> Option<usize> {
+        (before.tree.unit == self.unit && before.is_item()).then(|| before.node().slot as usize)
+    }
+
+    /// Looks only where that is cheap, so it may miss.
+    #[inline]
+    pub fn whole_claim(&self, before: Entry, after: Position) -> Option<ClaimId> {
+        let (position, id) = self.first_ids[self.first_slot(before)?];
+        (position == after && id != NONE).then_some(id)
+    }
+
+    #[inline]
     pub fn claim(&mut self, before: Entry<'a>, after: Entry<'a>, extent: Extent) -> ClaimId {
-        match self.ids.entry((before.position(), after.position() << 2 | extent as u64)) {
-            Slot::Occupied(slot) => *slot.get(),
-            Slot::Vacant(slot) => {
-                self.claims.push(Claim {
-                    before,
-                    after,
-                    extent,
-                    refutation: NONE,
-                    last_need: NONE,
-                });
-                *slot.insert(self.claims.len() as u32 - 1)
+        let (position, next) = (after.position(), self.claims.len() as u32);
+        let first = self.first_slot(before).filter(|_| extent == Extent::Whole);
+        let id = match first.map(|slot| &mut self.first_ids[slot]) {
+            Some(&mut (other, id)) if other == position && id != NONE => id,
+            Some(first @ (_, NONE)) => {
+                *first = (position, next);
+                next
             }
+            _ => {
+                *self.ids.entry((before.position(), position << 2 | extent as u64)).or_insert(next)
+            }
+        };
+        if id == next {
+            self.claims.push(Claim { before, after, extent, refutation: NONE, last_need: NONE });
         }
+        id
+    }
+
+    /// Whether the first claim about the whole of an item stands. Looks as `whole_claim` does.
+    pub fn is_matched(&self, before: Entry) -> bool {
+        let first = self.first_slot(before).map(|slot| self.first_ids[slot].1);
+        first.is_some_and(|id| id != NONE && self.refutation(id).is_none())
     }
 
     pub fn get(&self, id: ClaimId) -> Claim<'a> {

@@ -11,8 +11,9 @@ use super::{Comparison, Finding, Problem};
 use crate::error::{Error, Result};
 use crate::read::{Entry, Flags, Kind, Reference};
 
-/// Entries that no key tells apart are tried in all pairs. This bounds that work, for each unit.
-const MAX_GRAPH_SIZE: usize = 1 << 28;
+/// Entries that no key tells apart are tried in all pairs. A unit whose graph outgrows the
+/// original's `.debug_info` by this much is refused.
+const SPARE_GRAPH_SIZE: usize = 1 << 22;
 
 /// Why the examination of a claim ended early.
 enum Stop {
@@ -40,6 +41,7 @@ pub struct Matcher<'a> {
     /// None for a partial unit that nothing imported, whose entries may be anywhere.
     pub new_unit: Option<NewUnit<'a>>,
     comparison: &'a Comparison<'a>,
+    max_graph_size: usize,
     /// For classes that link-time optimization left in other compile units.
     other_catalogs: HashMap<u32, Catalog>,
     candidates: Vec<Entry<'a>>,
@@ -56,10 +58,9 @@ impl<'a> Matcher<'a> {
     pub fn new(comparison: &'a Comparison, old: Entry<'a>, new: Option<Entry<'a>>) -> Result<Self> {
         let new_unit =
             |root| Ok(NewUnit { root, view: View::of(root)?, catalog: Catalog::of_tree(root)? });
-        let mut graph = Graph::default();
-        graph.reserve(old.tree.items.len());
         Ok(Self {
-            graph,
+            graph: Graph::new(old),
+            max_graph_size: (comparison.before.end() as usize + SPARE_GRAPH_SIZE).min(1 << 30),
             old_view: View::of(old)?,
             new_unit: new.map(new_unit).transpose()?,
             comparison,
@@ -119,7 +120,7 @@ impl<'a> Matcher<'a> {
                 Err(Stop::Refuted(finding)) => self.graph.refute(id, finding),
                 Err(Stop::Failed(error)) => return Err(error),
             }
-            if self.graph.size() > MAX_GRAPH_SIZE {
+            if self.graph.size() > self.max_graph_size {
                 return Err(before.error("too many of its entries look alike"));
             }
         }
@@ -349,7 +350,16 @@ impl<'a> Matcher<'a> {
     ) -> Examined {
         let attribute = old.attribute();
         require(attribute == new.attribute(), before, after, Problem::Attributes)?;
-        let (mut old, mut new) = (before.follow(old)?, after.follow(new)?);
+        let (mut old, new_target) = (before.follow(old)?, new);
+        // Most references are to a type that is already paired, which saves reading the other side.
+        if let Some(known) = self.graph.whole_claim(old, new_target.target())
+            && (old.node().tag != gimli::DW_TAG_subprogram
+                && attribute != gimli::DW_AT_specification)
+        {
+            self.graph.need(id, known);
+            return Ok(());
+        }
+        let mut new = after.follow(new_target)?;
         let strayed = || Problem::Stated("it refers to another entry");
         require(old.is_item() == new.is_item(), before, after, strayed())?;
         if !old.is_item() {

@@ -223,12 +223,8 @@ impl<'a> UnitCheck<'a> {
 
     /// These are looked for only so that, if they stayed, they do not count as made up.
     fn optional_items(&mut self) -> Result<()> {
-        let standing = self.matcher.graph.standing().map(|(_, claim)| claim);
-        let matched =
-            standing.filter(|it| it.extent == Extent::Whole && it.before.has(Flags::DETACHABLE));
-        let matched: HashSet<_> = matched.map(|claim| claim.before.position()).collect();
         for item in std::mem::take(&mut self.optional) {
-            if matched.contains(&item.position()) {
+            if self.matcher.graph.is_matched(item) || !self.outcome.findings.is_empty() {
                 continue;
             }
             let _ = self.find_counterpart(item, item.key()?, Reach::View, Extent::Whole)?;

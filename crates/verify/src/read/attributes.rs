@@ -10,7 +10,7 @@ use super::expression::{Expressions, Storage};
 use super::paths::Spelling;
 use super::unit::{Value, printable};
 use super::{Flags, Position, Reference, Unit, locations};
-use crate::digest::{mix, of_bytes};
+use crate::digest::{add, mix, of_bytes};
 use crate::error::Fault;
 
 /// Keep values of different classes apart.
@@ -21,8 +21,8 @@ const NEGATIVE_OR_LARGE: u64 = 0x7369_676e;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Digests {
-    pub name: u64,
-    pub linkage_name: u64,
+    pub name: Option<Name>,
+    pub linkage_name: Option<Name>,
     /// Where the source declares it.
     pub place: u64,
     /// A type's size, or a member's offset.
@@ -34,6 +34,13 @@ pub struct Digests {
     pub has_specification: bool,
     /// `DW_AT_import`, when it leads into the common file.
     pub common_import: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    Digested(u64),
+    /// At this offset of `.debug_str`, and not read yet.
+    Pooled(usize),
 }
 
 /// Attributes that can only be understood together.
@@ -91,9 +98,9 @@ impl<'a> Decoder<'a> {
             let term = |digest| mix(name.0.into(), digest);
             match name {
                 gimli::DW_AT_sibling => {}
-                gimli::DW_AT_name => digests.name = self.value(name, value)?,
+                gimli::DW_AT_name => digests.name = Some(self.unit.name(value)?),
                 gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
-                    digests.linkage_name = self.value(name, value)?;
+                    digests.linkage_name = Some(self.unit.name(value)?);
                 }
                 gimli::DW_AT_decl_file => {
                     add(&mut digests.place, term(self.file(value, Spelling::Normalized)?));
@@ -260,10 +267,6 @@ impl<'a> Decoder<'a> {
     }
 }
 
-fn add(sum: &mut u64, term: u64) {
-    *sum = sum.wrapping_add(term);
-}
-
 fn is_set(value: Value) -> bool {
     matches!(value, Value::Flag(true))
 }
@@ -399,7 +402,10 @@ pub fn describe_attributes(unit: &Unit, position: Position) -> Result<Vec<Descri
             _ => None,
         };
         let together = partner.into_iter().chain([attribute]).copied().map(Ok);
-        let digests = decoder.digest(entry.tag(), false, together)?;
+        let mut digests = decoder.digest(entry.tag(), false, together)?;
+        for name in [&mut digests.name, &mut digests.linkage_name].into_iter().flatten() {
+            *name = Name::Digested(unit.name_digest(*name)?);
+        }
         if digests != Digests::default() {
             described.push((name, digests, value_in_words(unit, attribute.value())?));
         } else if let Value::UnitRef(_) | Value::DebugInfoRef(_) = attribute.raw_value()

@@ -2,11 +2,21 @@
 
 use gimli::{DwLang, DwTag};
 
-use super::attributes::{Decoder, Digests};
+use super::attributes::{Decoder, Digests, Name};
 use super::tree::{Item, Node};
 use super::{Flags, Kind, Reference, Tree, Unit};
-use crate::digest::{mix, mix_all};
+use crate::digest::{add, mix};
 use crate::error::Fault;
+
+/// Names lie all over `.debug_str`, so waiting for each in turn would take longer than all else.
+/// They are read this many at a time.
+const NAME_BATCH: usize = 128;
+
+struct UnreadName {
+    node: u32,
+    is_linkage_name: bool,
+    name: Name,
+}
 
 /// An entry whose children are being read.
 #[derive(Clone, Copy)]
@@ -38,6 +48,7 @@ pub fn lower(unit: &Unit) -> Result<Tree, Fault> {
     decoder.expressions.references.reserve(length / 8);
     let mut entries = unit.inner.entries_raw(None)?;
     let mut open: Vec<Open> = Vec::new();
+    let mut names = Vec::new();
     while !entries.is_empty() {
         let offset = entries.next_offset().0 as u32;
         let Some(abbreviation) = entries.read_abbreviation()? else {
@@ -75,14 +86,20 @@ pub fn lower(unit: &Unit) -> Result<Tree, Fault> {
         if parent.is_none() || tag == gimli::DW_TAG_subprogram {
             tree.code.extend(decoder.ranges.iter().map(|&range| (opened.node, range)));
         }
-        if tag == gimli::DW_TAG_enumerator {
-            tree.enumerators.push((opened.node, digests.name));
+        for (name, is_linkage_name) in [(digests.name, false), (digests.linkage_name, true)] {
+            if let Some(name) = name {
+                names.push(UnreadName { node: opened.node, is_linkage_name, name });
+            }
+        }
+        if names.len() >= NAME_BATCH {
+            read_names(unit, &mut tree, &mut names)?;
         }
         if abbreviation.has_children() {
             opened.in_dead_code |= in_dead_code;
             open.push(opened);
         }
     }
+    read_names(unit, &mut tree, &mut names)?;
     if tree.nodes.is_empty() {
         return Err(gimli::Error::MissingUnitDie.into());
     }
@@ -96,6 +113,35 @@ pub fn lower(unit: &Unit) -> Result<Tree, Fault> {
     }
     tree.references = decoder.expressions.references;
     Ok(tree)
+}
+
+/// Adds names to the digests that `push_node` made without them.
+fn read_names(unit: &Unit, tree: &mut Tree, names: &mut Vec<UnreadName>) -> Result<(), Fault> {
+    unit.preload(names.iter().map(|unread| unread.name));
+    for UnreadName { node: index, is_linkage_name, name } in names.drain(..) {
+        let digest = unit.name_digest(name)?;
+        let term = digest.rotate_left(is_linkage_name.into());
+        let Node { flags, owner, slot, tag, .. } = tree.nodes[index as usize];
+        if flags.has_any(Flags::ITEM) {
+            let item = &mut tree.items[slot as usize];
+            *if is_linkage_name { &mut item.linkage_name } else { &mut item.name } = digest.into();
+            if matches!(item.kind, Kind::Function | Kind::Variable) {
+                continue;
+            }
+            add(&mut item.shape, term);
+        } else {
+            let owner = &mut tree.items[tree.nodes[owner as usize].slot as usize];
+            add(&mut owner.shape, term);
+            if matches!(tag, gimli::DW_TAG_member | gimli::DW_TAG_enumerator) {
+                add(&mut owner.layout, term.rotate_left(slot));
+            }
+            if tag == gimli::DW_TAG_enumerator {
+                tree.enumerators.push((index, digest));
+            }
+        }
+        add(&mut tree.nodes[index as usize].digest, term);
+    }
+    Ok(())
 }
 
 /// Imports of partial units shape the view, and are no entries of it.
@@ -133,18 +179,16 @@ fn push_node(
     let is_bare = digests.place | digests.layout | digests.code | digests.other == 0;
     let mut flags = digests.flags
         | inherited
-        | Flags::NAMED.when(digests.name != 0)
+        | Flags::NAMED.when(digests.name.is_some())
         | Flags::TIED_TO_CODE.when(digests.code != 0)
         | Flags::BARE.when(is_bare);
 
-    let names = digests.name.wrapping_add(digests.linkage_name.rotate_left(1));
-    let own_names = if matches!(kind, Some(Kind::Function | Kind::Variable)) { 0 } else { names };
     let is_declaration = flags.has_any(Flags::DECLARATION);
     // `class X;` and `struct X;` declare the same type.
     let is_class_declaration = is_declaration && tag == gimli::DW_TAG_class_type;
     let plain_tag = if is_class_declaration { gimli::DW_TAG_structure_type } else { tag };
     let header = u64::from(plain_tag.0) << 1 | u64::from(is_declaration);
-    let shape = mix(header, own_names.wrapping_add(digests.layout).wrapping_add(digests.other));
+    let shape = mix(header, digests.layout.wrapping_add(digests.other));
     let layout = digests.layout;
     let mut opened = Open {
         node: index,
@@ -161,9 +205,9 @@ fn push_node(
             let owner = &mut tree.items[parent.owner_item as usize];
             owner.part_count += 1;
             if owner.kind != Kind::Function {
-                owner.shape = mix(owner.shape, shape);
-                if matches!(tag, gimli::DW_TAG_member | gimli::DW_TAG_enumerator) {
-                    owner.layout = mix_all([owner.layout, digests.name, layout]);
+                add(&mut owner.shape, shape.rotate_left(owner.part_count));
+                if tag == gimli::DW_TAG_member {
+                    add(&mut owner.layout, layout.rotate_left(owner.part_count));
                 }
             }
             (opened.owner, opened.owner_item) = (parent.owner, parent.owner_item);
@@ -182,7 +226,7 @@ fn push_node(
             }
             opened.in_dead_code = is_function && flags.has_any(Flags::DEAD);
             opened.inherited |= (Flags::LOCAL | Flags::PRIVATE).when(is_function)
-                | Flags::PRIVATE.when(kind == Kind::Namespace && digests.name == 0);
+                | Flags::PRIVATE.when(kind == Kind::Namespace && digests.name.is_none());
             tree.items.push(Item {
                 node: index,
                 kind,
@@ -191,8 +235,8 @@ fn push_node(
                 member_count: 0,
                 layout,
                 shape,
-                name: digests.name.into(),
-                linkage_name: digests.linkage_name.into(),
+                name: 0.into(),
+                linkage_name: 0.into(),
                 path: 0.into(),
                 meaning: 0.into(),
             });
@@ -238,7 +282,7 @@ fn classify(tag: DwTag, digests: &Digests, parent: DwTag, parent_is_root: bool) 
         }
         _ if is_aggregate(tag) => Some(Kind::Aggregate),
         _ if is_other_type(tag) => {
-            Some(if digests.name == 0 { Kind::Nameless } else { Kind::Other })
+            Some(if digests.name.is_none() { Kind::Nameless } else { Kind::Other })
         }
         _ if !in_namespace => None,
         _ if is_namespace(tag) => Some(Kind::Namespace),

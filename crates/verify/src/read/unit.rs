@@ -6,6 +6,7 @@ use dwindle_dwarf::Reader;
 use foldhash::HashMap;
 use gimli::{AttributeValue, DebuggingInformationEntry, Range};
 
+use super::attributes::Name;
 use super::{Position, Program};
 use crate::digest::{mix, of_bytes};
 use crate::error::{Error, Fault};
@@ -72,15 +73,38 @@ impl<'a> Unit<'a> {
     }
 
     #[inline]
-    pub(super) fn string_digest(&self, value: Value<'a>) -> Result<u64, Fault> {
-        match value {
-            Value::DebugStrRef(offset) => self.pooled_string_digest(offset.0),
+    pub(super) fn name(&self, value: Value<'a>) -> Result<Name, Fault> {
+        Ok(match value {
+            Value::DebugStrRef(offset) => Name::Pooled(offset.0),
+            Value::String(text) => Name::Digested(of_bytes(&text)),
             Value::DebugStrOffsetsIndex(index) => {
-                self.pooled_string_digest(self.program.dwarf.string_offset(&self.inner, index)?.0)
+                Name::Pooled(self.program.dwarf.string_offset(&self.inner, index)?.0)
             }
-            Value::DebugStrRefSup(offset) => Ok(mix(IN_COMMON_FILE, offset.0 as u64)),
-            _ => Ok(of_bytes(self.string(value)?)),
+            Value::DebugStrRefSup(offset) => Name::Digested(mix(IN_COMMON_FILE, offset.0 as u64)),
+            _ => Name::Digested(of_bytes(self.string(value)?)),
+        })
+    }
+
+    #[inline]
+    pub(super) fn name_digest(&self, name: Name) -> Result<u64, Fault> {
+        match name {
+            Name::Digested(digest) => Ok(digest),
+            Name::Pooled(offset) => self.pooled_string_digest(offset),
         }
+    }
+
+    pub(super) fn string_digest(&self, value: Value<'a>) -> Result<u64, Fault> {
+        self.name_digest(self.name(value)?)
+    }
+
+    /// Brings strings into the cache. Asked for together, they arrive together.
+    pub(super) fn preload(&self, names: impl Iterator<Item = Name>) {
+        let byte = |offset: usize| self.strings.get(offset).copied().unwrap_or(0);
+        let bytes = names.map(|name| match name {
+            Name::Pooled(offset) => byte(offset) ^ byte(offset.wrapping_add(64)),
+            Name::Digested(_) => 0,
+        });
+        std::hint::black_box(bytes.fold(0, |all, byte| all ^ byte));
     }
 
     fn pooled_string_digest(&self, offset: usize) -> Result<u64, Fault> {

@@ -1,0 +1,75 @@
+//! Outside the debug sections, only the layout of the file may change.
+
+use dwindle_dwarf::Sections;
+use dwindle_elf::ElfFile;
+use dwindle_testkit::{Scratch, require};
+use dwindle_verify::{Input, verify};
+
+use crate::programs::C;
+
+fn report(scratch: &Scratch, before: &str, after: &str) -> String {
+    let [old, new] = [before, after].map(|name| ElfFile::open(scratch.path(name)).unwrap());
+    let [old_sections, new_sections] = [&old, &new].map(|file| Sections::load(file).unwrap());
+    let before = Input { elf: &old, sections: &old_sections };
+    let differences = verify(&before, &Input { elf: &new, sections: &new_sections }).unwrap();
+    differences.iter().map(|difference| format!("{difference}\n")).collect()
+}
+
+#[test]
+fn compression_is_no_difference() {
+    require!("gcc", "eu-elfcompress");
+    let scratch = Scratch::new();
+    scratch.compile("gcc -g", C, "program");
+    scratch.run("gcc -g -c main.c -o object");
+    for file in ["program", "object"] {
+        scratch.run(&format!("eu-elfcompress -t zlib {file} -o compressed"));
+        assert_ne!(scratch.read(file), scratch.read("compressed"));
+        assert_eq!(report(&scratch, file, "compressed"), "");
+    }
+}
+
+#[test]
+fn change_to_any_other_section_or_header_is_caught() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    let path = scratch.compile("gcc -g -Wl,--build-id", C, "program");
+    let file = ElfFile::open(path).unwrap();
+    let sections = file
+        .sections()
+        .iter()
+        .filter(|it| it.has_bytes() && !it.is_debug() && it.name != ".shstrtab");
+    let last_bytes = sections.map(|it| (it.offset + it.size - 1, it.name.as_str()));
+    let symbol_section = file.section(".symtab").unwrap().offset + 24 + 6;
+    let others = [(24, "ELF header"), (64 + 48, "program headers"), (symbol_section, ".symtab")];
+    for (at, expected) in last_bytes.chain(others) {
+        let mut bytes = scratch.read("program");
+        bytes[at as usize] ^= 1;
+        scratch.write("changed", bytes);
+        let report = report(&scratch, "program", "changed");
+        assert!(report.contains(expected), "{expected}: {report}");
+    }
+}
+
+#[test]
+fn lost_section_and_lost_payload_are_caught() {
+    require!("gcc", "objcopy");
+    let scratch = Scratch::new();
+    scratch.compile("gcc -g", C, "program");
+    scratch.run("objcopy -R .comment program without; cat program main.c > appended");
+    assert!(report(&scratch, "program", "without").contains("\".comment\" is gone"));
+    assert!(report(&scratch, "without", "program").contains("\".comment\" was added"));
+    assert!(report(&scratch, "appended", "program").contains("bytes appended"));
+}
+
+#[test]
+fn relocations_of_a_rewritten_section_must_go() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    let path = scratch.compile("gcc -g -Wl,--emit-relocs", C, "program");
+    let mut bytes = scratch.read("program");
+    // Padding in the header of an address range table, which means nothing.
+    bytes[ElfFile::open(path).unwrap().section(".debug_aranges").unwrap().offset as usize + 12] = 1;
+    scratch.write("changed", bytes);
+    let expected = "section \".rela.debug_aranges\" still names offsets in the old section\n";
+    assert_eq!(report(&scratch, "program", "changed"), expected);
+}

@@ -1,0 +1,85 @@
+//! Damaged input gets a verdict or an error, never a panic or a hang.
+
+use dwindle_testkit::require;
+use dwindle_verify::{Error, Side, verify_meaning, verify_sections};
+use fastrand::Rng;
+
+use crate::notation::assemble;
+use crate::programs::{build, bytes_mut};
+
+#[test]
+fn random_damage_never_panics() {
+    require!("gcc", "g++", "clang++");
+    let compilers = [
+        "gcc -g3 -O2 -gpubnames",
+        "gcc -gdwarf-3 -O1",
+        "g++ -g -O2 -flto",
+        "g++ -gdwarf-4 -fdebug-types-section",
+        "gcc -gdwarf-4 -O2 -gsplit-dwarf",
+        "clang++ -g -O2 -gpubnames",
+    ];
+    let mut random = Rng::with_seed(1);
+    for compiler in compilers {
+        let intact = build(compiler);
+        let mut refused = 0;
+        for round in 0..600 {
+            let mut damaged = intact.clone();
+            let name = &intact.named[random.usize(..intact.named.len())].0;
+            let bytes = bytes_mut(&mut damaged, if round % 2 == 0 { ".debug_info" } else { name });
+            for _ in 0..random.usize(1..4) {
+                let at = random.usize(..bytes.len());
+                bytes[at] = [0, 0xff, random.u8(..), bytes[at] ^ 1][random.usize(..4)];
+            }
+            if round % 15 == 0 {
+                bytes.truncate(random.usize(..bytes.len()));
+            }
+            for (before, after) in [(&intact, &damaged), (&damaged, &intact), (&damaged, &damaged)]
+            {
+                refused += u32::from(!verify_meaning(before, after).is_ok_and(|it| it.is_empty()));
+            }
+        }
+        assert!(refused > 600, "{compiler}: only {refused} were refused");
+    }
+}
+
+#[test]
+fn cut_unit_is_an_error_that_names_the_file() {
+    let intact = assemble("compile_unit name=a.c\n  base_type name=int");
+    let mut cut = intact.clone();
+    bytes_mut(&mut cut, ".debug_info").truncate(15);
+    let error = verify_sections(&intact, &cut).unwrap_err();
+    assert!(matches!(error, Error::Section { side: Side::After, .. }), "{error}");
+}
+
+#[test]
+fn declaration_that_is_its_own_specification_is_an_error() {
+    let looped = assemble(
+        "compile_unit name=a.cc
+           a: subprogram specification=@b
+           b: subprogram specification=@a",
+    );
+    assert!(verify_meaning(&looped, &looped).unwrap_err().to_string().contains("its own"));
+}
+
+#[test]
+fn deep_nesting_and_long_chains_need_no_stack() {
+    const LENGTH: usize = 100_000;
+    let chain = |last: &str| {
+        let links = (0..LENGTH).map(|n| format!("  t{n}: pointer_type type=@t{}\n", n + 1));
+        let links: String = links.collect();
+        assemble(&format!(
+            "compile_unit\n  variable name=v type=@t0\n{links}  t{LENGTH}: base_type name={last}"
+        ))
+    };
+    assert_eq!(verify_meaning(&chain("int"), &chain("int")).unwrap(), []);
+    assert_ne!(verify_meaning(&chain("int"), &chain("long")).unwrap(), []);
+
+    // Abbreviation 3 is the outer block's, which has children and no attributes.
+    let mut nested = assemble("compile_unit\n subprogram\n  lexical_block\n   lexical_block");
+    let info = bytes_mut(&mut nested, ".debug_info");
+    info.splice(13..13, [3; LENGTH]);
+    info.extend([0; LENGTH]);
+    let length = info.len() as u32 - 4;
+    info[..4].copy_from_slice(&length.to_le_bytes());
+    assert_eq!(verify_meaning(&nested, &nested).unwrap(), []);
+}
