@@ -131,7 +131,7 @@ fn read_names(unit: &Unit, tree: &mut Tree, names: &mut Vec<UnreadName>) -> Resu
             add(&mut item.shape, term);
         } else {
             let owner = &mut tree.items[tree.nodes[owner as usize].slot as usize];
-            add(&mut owner.shape, term);
+            add(&mut owner.shape, term.rotate_left(slot));
             if matches!(tag, gimli::DW_TAG_member | gimli::DW_TAG_enumerator) {
                 add(&mut owner.layout, term.rotate_left(slot));
             }
