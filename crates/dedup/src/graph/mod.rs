@@ -1,0 +1,200 @@
+//! The entries of all units as one graph, small enough to keep while the bytes stay where they are.
+
+mod classify;
+mod node;
+mod scan;
+mod walk;
+
+use std::ops::{Index, IndexMut, Range};
+
+pub use node::{Edge, Flags, Kept, Link, Node, NodeId, NodeKind};
+pub use scan::qualify;
+pub use walk::for_each_reference;
+
+use crate::error::{Result, corrupt, unsupported};
+use crate::read::{AddressRange, Input};
+use scan::ScannedUnit;
+
+#[derive(Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    edges: Vec<Edge>,
+    /// The root of each unit, and then the number of nodes.
+    roots: Vec<NodeId>,
+    /// For each unit, the partial units that it imports.
+    pub imports: Vec<Vec<usize>>,
+    /// The functions with live code, in file order.
+    pub functions: Vec<(NodeId, Vec<AddressRange>)>,
+}
+
+/// Digests of each node, needed only until equal nodes are known.
+#[derive(Default)]
+pub struct Digests {
+    /// Of all that the node's entries say, but for where their references lead.
+    pub shapes: Vec<u128>,
+    /// Of the qualified name; for a method, of its symbol. 0 if there is none.
+    pub names: Vec<u64>,
+}
+
+/// A reference to another unit, which can be followed only once that unit is scanned.
+struct ForeignEdge {
+    source: NodeId,
+    edge: u32,
+    position: u64,
+}
+
+impl Graph {
+    pub fn scan(input: &Input, cross_unit_references: bool) -> Result<(Graph, Digests)> {
+        let (mut graph, mut digests, mut foreign) = Default::default();
+        crate::ordered::stream(
+            input.units.iter(),
+            |unit| scan::scan_unit(input, unit, cross_unit_references),
+            |unit| Graph::append(&mut graph, &mut digests, &mut foreign, unit),
+        )?;
+        graph.roots.push(graph.nodes.len() as NodeId);
+        graph.follow_foreign_edges(input, &foreign)?;
+        Ok((graph, digests))
+    }
+
+    fn append(
+        &mut self,
+        digests: &mut Digests,
+        foreign: &mut Vec<ForeignEdge>,
+        unit: ScannedUnit,
+    ) -> Result<()> {
+        if self.nodes.len() + unit.nodes.len() > Edge::MOST_NODES
+            || self.edges.len() + unit.edges.len() > u32::MAX as usize
+        {
+            return Err(unsupported!("there are more than {} declarations", Edge::MOST_NODES));
+        }
+        let (root, first_edge) = (self.nodes.len() as NodeId, self.edges.len() as u32);
+        self.roots.push(root);
+        self.nodes.extend(unit.nodes.iter().map(|node| Node {
+            parent: node.parent + root,
+            after: node.after + root,
+            first_edge: node.first_edge + first_edge,
+            ..*node
+        }));
+        self.edges
+            .extend(unit.edges.iter().map(|edge| Edge::new(edge.target() + root, edge.link())));
+        self.imports.push(unit.imports);
+        self.functions.extend(unit.functions.into_iter().map(|(id, ranges)| (id + root, ranges)));
+        digests.shapes.extend(unit.digests.shapes);
+        digests.names.extend(unit.digests.names);
+        foreign.extend(unit.foreign.iter().map(|edge| ForeignEdge {
+            source: edge.source + root,
+            edge: edge.edge + first_edge,
+            ..*edge
+        }));
+        Ok(())
+    }
+
+    fn follow_foreign_edges(&mut self, input: &Input, foreign: &[ForeignEdge]) -> Result<()> {
+        use rayon::prelude::*;
+        let targets: Vec<_> =
+            foreign.par_iter().map(|edge| self.locate(input, edge.position).ok()).collect();
+        for (foreign, target) in foreign.iter().zip(targets) {
+            let (target, depth) =
+                target.map_or_else(|| self.locate(input, foreign.position), Ok)?;
+            let edge = &mut self.edges[foreign.edge as usize];
+            if edge.link() == Link::Operand {
+                return Err(corrupt!(
+                    "an expression leads out of its unit to {:#x}",
+                    foreign.position
+                ));
+            }
+            *edge = Edge::new(target, if depth == 0 { edge.link() } else { Link::Interior });
+            self[target].flags |= Flags::FOREIGN_TARGET;
+            if depth != 0 {
+                self[target].flags |= Flags::INTERIOR_TARGET;
+                self[foreign.source].flags |= Flags::BOUND;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn ids(&self) -> Range<NodeId> {
+        0..self.nodes.len() as NodeId
+    }
+
+    /// The nodes of a unit. The first is its root.
+    pub fn ids_in(&self, unit: usize) -> Range<NodeId> {
+        self.roots[unit]..self.roots[unit + 1]
+    }
+
+    /// Cuts a table with an element for each node into a part for each unit.
+    pub fn split_by_unit<'t, T>(&self, mut table: &'t mut [T]) -> Vec<&'t mut [T]> {
+        let lengths = self.roots.windows(2).map(|pair| (pair[1] - pair[0]) as usize);
+        lengths.map(|length| table.split_off_mut(..length).unwrap_or_default()).collect()
+    }
+
+    pub fn unit_of(&self, id: NodeId) -> usize {
+        self.roots.partition_point(|&root| root <= id) - 1
+    }
+
+    pub fn edges(&self, id: NodeId) -> &[Edge] {
+        let node = &self[id];
+        &self.edges[node.first_edge as usize..][..node.edge_count as usize]
+    }
+
+    /// The declaration that a node completes.
+    pub fn specification(&self, id: NodeId) -> Option<NodeId> {
+        // It is among the references of the node's first entry, which are few.
+        let mut edges = self.edges(id).iter().take(4);
+        edges.find(|edge| edge.link() == Link::Specification).map(|edge| edge.target())
+    }
+
+    pub fn parent(&self, id: NodeId) -> &Node {
+        &self[self[id].parent]
+    }
+
+    pub fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let within = move |child: NodeId| (child < self[id].after).then_some(child);
+        std::iter::successors(within(id + 1), move |&child| within(self[child].after))
+    }
+
+    /// The input bytes of a node, without its children's.
+    pub fn own_size(&self, id: NodeId) -> u32 {
+        let span = |id: NodeId| self[id].end - self[id].offset;
+        span(id) - self.children(id).map(span).sum::<u32>()
+    }
+
+    /// The node and what encloses it, innermost first, without the root.
+    pub fn lineage(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&id| Some(self[id].parent))
+            .take_while(|&id| self[id].kind != NodeKind::Root)
+    }
+
+    /// The node that holds the entry at `position`, and how many bytes into it the entry is.
+    pub fn locate(&self, input: &Input, position: u64) -> Result<(NodeId, u32)> {
+        let unit = input.unit_at(position)?;
+        let offset = (position - input.units[unit].start) as u32;
+        let ids = self.ids_in(unit);
+        let nodes = &self.nodes[ids.start as usize..ids.end as usize];
+        let started = nodes.partition_point(|node| node.offset <= offset) as NodeId;
+        Ok(self.enclosing(ids.start + started - 1, offset))
+    }
+
+    /// Like [`Graph::locate`], given the last node that starts at or before `offset`.
+    #[inline]
+    pub fn enclosing(&self, mut id: NodeId, offset: u32) -> (NodeId, u32) {
+        while self[id].end <= offset && self[id].kind != NodeKind::Root {
+            id = self[id].parent;
+        }
+        (id, offset - self[id].offset)
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id as usize]
+    }
+}
+
+impl IndexMut<NodeId> for Graph {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id as usize]
+    }
+}

@@ -1,0 +1,76 @@
+//! `.debug_aranges`. Without it, a reader must open every unit to find an address, or cannot.
+
+use hashbrown::HashMap;
+
+use crate::error::{Result, corrupt, unsupported};
+use crate::read::{AddressRange, Input};
+use crate::write::{Buffer, Linker, Shared};
+
+pub fn write(shared: &Shared, linker: &Linker) -> Result<Vec<u8>> {
+    let Shared { input, plan, dropped, .. } = *shared;
+    let mut listed = read(input)?;
+    let mut output = Buffer::new(input.big_endian);
+    for (unit, placed) in plan.units.iter().zip(&linker.units) {
+        let source = &input.units[unit.source];
+        let encoding = source.encoding;
+        // The input's table can also list data, and the code of a unit that does not say where it is.
+        let listed = unit.shared.is_none().then(|| listed.remove(&source.start)).flatten();
+        let had_table = listed.is_some();
+        let mut ranges = listed.unwrap_or_else(|| placed.code.clone());
+        ranges.retain(|&range| {
+            range.start < range.end
+                && !input.code.is_dead(range.start, encoding)
+                && !dropped.covers(unit.source, range)
+        });
+        if ranges.is_empty() && !had_table {
+            continue;
+        }
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, last| {
+            let touches = next.start <= last.end;
+            last.end = if touches { last.end.max(next.end) } else { last.end };
+            touches
+        });
+        let (start, table) = (output.len(), output.open_table(encoding.offset_size));
+        output.uint(2, 2);
+        output.offset(placed.offset, encoding.offset_size)?;
+        output.extend(&[encoding.address_size, 0]);
+        let header =
+            (output.len() - start).next_multiple_of(2 * usize::from(encoding.address_size));
+        output.bytes.resize(start + header, 0);
+        for range in ranges.into_iter().chain([AddressRange { start: 0, end: 0 }]) {
+            output.uint(range.start, encoding.address_size);
+            output.uint(range.end - range.start, encoding.address_size);
+        }
+        output.close_table(&table)?;
+    }
+    Ok(output.bytes)
+}
+
+/// By the offset of each unit, the ranges that the input lists for it.
+fn read(input: &Input) -> Result<HashMap<u64, Vec<AddressRange>>> {
+    let mut listed = HashMap::<_, Vec<_>>::new();
+    let mut section = input.cursor(".debug_aranges", 0);
+    while !section.at_end() {
+        let start = section.position();
+        let truncated = || corrupt!(".debug_aranges ends inside the table at {start:#x}");
+        let (mut table, offset_size) = section.table().ok_or_else(truncated)?;
+        if table.at_end() {
+            continue;
+        }
+        let (version, unit) = (table.uint(2), table.uint(offset_size));
+        let (width, segment_size) = (table.u8(), table.u8());
+        if version != 2 || !matches!(width, 2 | 4 | 8) || segment_size != 0 {
+            return Err(unsupported!(
+                "the table at {start:#x} of .debug_aranges has an unknown layout"
+            ));
+        }
+        table.seek(start + (table.position() - start).next_multiple_of(2 * usize::from(width)));
+        let ranges = listed.entry(unit).or_default();
+        while !table.at_end() {
+            let (start, length) = (table.uint(width), table.uint(width));
+            ranges.push(AddressRange { start, end: start.saturating_add(length) });
+        }
+    }
+    Ok(listed)
+}

@@ -1,0 +1,23 @@
+//! Decodes the input. Keeps forms and raw bytes within reach, which rewriting needs and gimli hides.
+
+mod abbrev;
+mod attribute;
+mod code;
+mod cursor;
+mod entry;
+mod expression;
+mod input;
+mod lines;
+mod lists;
+mod strings;
+mod unit;
+
+pub use attribute::{Attribute, Kind};
+pub use code::{AddressRange, CodeMap};
+pub use cursor::Cursor;
+pub use entry::{Entries, Entry};
+pub use expression::{Operand, Operations, Reach};
+pub use input::Input;
+pub use lines::LineTable;
+pub use lists::{ListEntry, ListKind};
+pub use unit::{Encoding, Family, Role, Unit};

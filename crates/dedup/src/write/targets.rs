@@ -1,0 +1,118 @@
+//! Finds the output entry that a reference of the input now leads to.
+
+use super::{EntryKey, Shared};
+use crate::error::{Result, corrupt};
+use crate::graph::{Flags, Kept, NodeId};
+use crate::rank::RankedOffsets;
+
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub key: EntryKey,
+    /// The index of the output unit that holds the entry.
+    pub home: u32,
+}
+
+pub struct Targets<'w, 'a> {
+    shared: &'w Shared<'w, 'a>,
+    home: u32,
+    /// The input unit of the latest question; the next is most likely about the same.
+    recent_unit: usize,
+    /// Where the nodes of the unit's own source start, for a unit that has one.
+    own_nodes: Option<(usize, RankedOffsets)>,
+    /// A node that was merged, with the offsets of its entries and of its representative's.
+    aligned: (NodeId, Vec<u32>, Vec<u32>),
+    callees: Vec<NodeId>,
+}
+
+impl<'w, 'a> Targets<'w, 'a> {
+    pub fn new(shared: &'w Shared<'w, 'a>, home: u32) -> Self {
+        let unit = &shared.plan.units[home as usize];
+        let own_nodes = unit.shared.is_none().then(|| {
+            let mut starts = RankedOffsets::default();
+            shared.graph.ids_in(unit.source).for_each(|id| starts.push(shared.graph[id].offset));
+            (unit.source, starts)
+        });
+        let aligned = (NodeId::MAX, Vec::new(), Vec::new());
+        Targets { shared, home, recent_unit: unit.source, own_nodes, aligned, callees: Vec::new() }
+    }
+
+    #[inline]
+    pub fn unit_of(&mut self, id: NodeId) -> usize {
+        if !self.shared.graph.ids_in(self.recent_unit).contains(&id) {
+            self.recent_unit = self.shared.graph.unit_of(id);
+        }
+        self.recent_unit
+    }
+
+    #[inline]
+    fn locate(&self, position: u64) -> Result<(NodeId, u32)> {
+        let Shared { input, graph, .. } = *self.shared;
+        match &self.own_nodes {
+            Some((unit, starts)) if input.units[*unit].contains(position) => {
+                let offset = (position - input.units[*unit].start) as u32;
+                Ok(graph.enclosing(graph.ids_in(*unit).start + starts.rank(offset).0 - 1, offset))
+            }
+            _ => graph.locate(input, position),
+        }
+    }
+
+    #[inline]
+    pub fn find(&mut self, position: u64) -> Result<Found> {
+        let (id, depth) = self.locate(position)?;
+        self.found(id, depth)
+    }
+
+    pub fn find_callee(&mut self, position: u64) -> Result<Found> {
+        let (id, depth) = self.locate(position)?;
+        let node = &self.shared.graph[id];
+        if depth != 0 || node.kept == Kept::Whole || !node.is(Flags::CALLED_BY_NAME) {
+            return self.found(id, depth);
+        }
+        self.callees.push(id);
+        Ok(Found { key: EntryKey::callee(id), home: self.home })
+    }
+
+    /// The entry of this unit that an expression names.
+    pub fn find_operand(&mut self, position: u64) -> Result<(EntryKey, bool)> {
+        let (id, depth) = self.locate(position)?;
+        let is_copy = depth == 0 && self.shared.graph[id].is(Flags::OPERAND);
+        Ok((if is_copy { EntryKey::operand(id) } else { self.found(id, depth)?.key }, is_copy))
+    }
+
+    /// The functions that [`Targets::find_callee`] promised a declaration of.
+    pub fn take_callees(&mut self) -> Vec<NodeId> {
+        self.callees.sort_unstable();
+        self.callees.dedup();
+        std::mem::take(&mut self.callees)
+    }
+
+    #[inline]
+    fn found(&mut self, id: NodeId, mut depth: u32) -> Result<Found> {
+        let Shared { graph, plan, .. } = *self.shared;
+        let mut written = plan.representatives[id as usize];
+        if graph[id].kind.is_scope() {
+            written = id;
+        } else if depth != 0 && written != id {
+            depth = self.align(id, written, depth)?;
+        }
+        Ok(Found { key: EntryKey::new(written, depth), home: plan.homes[id as usize] })
+    }
+
+    /// Equal nodes have the same entries, but may spell them in more or fewer bytes.
+    fn align(&mut self, id: NodeId, written: NodeId, depth: u32) -> Result<u32> {
+        let Shared { input, graph, .. } = *self.shared;
+        if self.aligned.0 != id {
+            let depths = |id| -> Result<Vec<u32>> {
+                let (start, mut depths) = (graph.position(input, id), Vec::new());
+                graph.for_each_entry(input, id, |entry, _| {
+                    depths.push((entry.position - start) as u32)
+                })?;
+                Ok(depths)
+            };
+            self.aligned = (id, depths(id)?, depths(written)?);
+        }
+        let index = self.aligned.1.binary_search(&depth).ok();
+        let aligned = index.and_then(|index| self.aligned.2.get(index).copied());
+        aligned.ok_or_else(|| corrupt!("a reference leads to the middle of an entry"))
+    }
+}
