@@ -1,6 +1,7 @@
 //! The entries of all units as one graph, small enough to keep while the bytes stay where they are.
 
 mod classify;
+mod foreign;
 mod node;
 mod scan;
 mod walk;
@@ -11,8 +12,9 @@ pub use node::{Edge, Flags, Kept, Link, Node, NodeId, NodeKind};
 pub use scan::qualify;
 pub use walk::for_each_reference;
 
-use crate::error::{Result, corrupt, unsupported};
+use crate::error::{Result, unsupported};
 use crate::read::{AddressRange, Input};
+use foreign::ForeignEdge;
 use scan::ScannedUnit;
 
 #[derive(Default)]
@@ -36,11 +38,9 @@ pub struct Digests {
     pub names: Vec<u64>,
 }
 
-/// A reference to another unit, which can be followed only once that unit is scanned.
-struct ForeignEdge {
-    source: NodeId,
-    edge: u32,
-    position: u64,
+/// What a node's shape gains when its edge with this index leads to an inner entry of the target.
+fn digest_of_inner_target(edge: u32, ordinal: u32) -> u128 {
+    qualify(edge.into(), ordinal.into()).into()
 }
 
 impl Graph {
@@ -52,7 +52,7 @@ impl Graph {
             |unit| Graph::append(&mut graph, &mut digests, &mut foreign, unit),
         )?;
         graph.roots.push(graph.nodes.len() as NodeId);
-        graph.follow_foreign_edges(input, &foreign)?;
+        graph.follow_foreign_edges(input, &mut digests, &foreign)?;
         Ok((graph, digests))
     }
 
@@ -86,30 +86,6 @@ impl Graph {
             edge: edge.edge + first_edge,
             ..*edge
         }));
-        Ok(())
-    }
-
-    fn follow_foreign_edges(&mut self, input: &Input, foreign: &[ForeignEdge]) -> Result<()> {
-        use rayon::prelude::*;
-        let targets: Vec<_> =
-            foreign.par_iter().map(|edge| self.locate(input, edge.position).ok()).collect();
-        for (foreign, target) in foreign.iter().zip(targets) {
-            let (target, depth) =
-                target.map_or_else(|| self.locate(input, foreign.position), Ok)?;
-            let edge = &mut self.edges[foreign.edge as usize];
-            if edge.link() == Link::Operand {
-                return Err(corrupt!(
-                    "an expression leads out of its unit to {:#x}",
-                    foreign.position
-                ));
-            }
-            *edge = Edge::new(target, if depth == 0 { edge.link() } else { Link::Interior });
-            self[target].flags |= Flags::FOREIGN_TARGET;
-            if depth != 0 {
-                self[target].flags |= Flags::INTERIOR_TARGET;
-                self[foreign.source].flags |= Flags::BOUND;
-            }
-        }
         Ok(())
     }
 

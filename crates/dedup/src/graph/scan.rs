@@ -4,8 +4,8 @@ use gimli::constants::*;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::classify::{Context, node_flags, node_kind, root_flags};
-use super::for_each_reference;
 use super::{Digests, Edge, Flags, ForeignEdge, Kept, Link, Node, NodeId, NodeKind};
+use super::{digest_of_inner_target, for_each_reference};
 use crate::error::{Result, corrupt, unsupported};
 use crate::rank::RankedOffsets;
 use crate::read::{
@@ -357,15 +357,17 @@ impl Scanner<'_, '_> {
                     nodes[target as usize].flags |= Flags::INTERIOR_TARGET;
                 }
                 if target as usize == source {
-                    let shape = &mut digests.shapes[source];
-                    let inner = qualify(index as u64, ordinal.into());
-                    *shape = shape.wrapping_add(inner.into()).rotate_left(64);
+                    digests.shapes[source] ^= digest_of_inner_target(index as u32, ordinal) << 64;
                     continue;
                 }
                 let link =
                     if ordinal == 0 || link == Link::Operand { link } else { Link::Interior };
-                if matches!(link, Link::Interior | Link::Operand) {
+                if link == Link::Operand || (ordinal != 0 && nodes[target as usize].kind.has_body())
+                {
                     nodes[source].flags |= Flags::BOUND;
+                } else if ordinal != 0 {
+                    let edge = (edges.len() - first) as u32;
+                    digests.shapes[source] ^= digest_of_inner_target(edge, ordinal);
                 }
                 if link == Link::Operand && ordinal != 0 {
                     nodes[target as usize].flags |= Flags::BOUND;

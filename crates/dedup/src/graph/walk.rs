@@ -102,6 +102,13 @@ impl Graph {
         Ok(())
     }
 
+    /// How many bytes into a node each of its own entries is.
+    pub fn entry_depths(&self, input: &Input, id: NodeId) -> Result<Vec<u32>> {
+        let (start, mut depths) = (self.position(input, id), Vec::new());
+        self.for_each_entry(input, id, |entry, _| depths.push((entry.position - start) as u32))?;
+        Ok(depths)
+    }
+
     /// A function's entry and parameters, each with its depth, as they are kept without its code.
     pub fn head(&self, input: &Input, id: NodeId) -> Result<Vec<(Entry, usize)>> {
         let mut head = Vec::new();

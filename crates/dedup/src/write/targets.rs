@@ -102,14 +102,8 @@ impl<'w, 'a> Targets<'w, 'a> {
     fn align(&mut self, id: NodeId, written: NodeId, depth: u32) -> Result<u32> {
         let Shared { input, graph, .. } = *self.shared;
         if self.aligned.0 != id {
-            let depths = |id| -> Result<Vec<u32>> {
-                let (start, mut depths) = (graph.position(input, id), Vec::new());
-                graph.for_each_entry(input, id, |entry, _| {
-                    depths.push((entry.position - start) as u32)
-                })?;
-                Ok(depths)
-            };
-            self.aligned = (id, depths(id)?, depths(written)?);
+            self.aligned =
+                (id, graph.entry_depths(input, id)?, graph.entry_depths(input, written)?);
         }
         let index = self.aligned.1.binary_search(&depth).ok();
         let aligned = index.and_then(|index| self.aligned.2.get(index).copied());
