@@ -27,6 +27,8 @@ pub enum Error {
     Unit { side: Side, offset: u64, cause: Fault },
     #[error("cannot read {section} of {side}: {cause}")]
     Section { side: Side, section: &'static str, cause: Fault },
+    #[error("the files link different common files, and that of {side} is not at hand")]
+    NeedsCommonFile { side: Side },
 }
 
 /// What is wrong with some DWARF.

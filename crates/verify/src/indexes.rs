@@ -22,7 +22,7 @@ pub const NAMES: [&str; 7] = [
 pub fn address_ranges(program: &Program) -> Result<HashMap<Position, Vec<Range>>> {
     let read = || -> gimli::Result<_> {
         let mut units: HashMap<_, Vec<_>> = HashMap::default();
-        for header in program.dwarf.debug_aranges.headers() {
+        for header in program.main.dwarf.debug_aranges.headers() {
             let header = header?;
             let ranges = units.entry(header.debug_info_offset().0 as u64).or_default();
             let address_size = header.encoding().address_size;
@@ -48,9 +48,10 @@ pub fn compare(
 ) -> Result<Vec<Difference>> {
     let mut differences = Vec::new();
     for section in NAMES {
-        let bytes = after.sections.get(section);
+        let bytes = after.main.sections.get(section);
         // Address ranges are compared unit by unit, and go when all the code is dead.
-        if bytes.is_empty() && section != NAMES[0] && !before.sections.get(section).is_empty() {
+        if bytes.is_empty() && section != NAMES[0] && !before.main.sections.get(section).is_empty()
+        {
             differences.push(Difference::new(format!("{section} is gone")));
         }
         let checker = Checker { program: after, is_entry: &is_entry };
@@ -89,7 +90,7 @@ impl<F: Fn(Position) -> bool> Checker<'_, F> {
 
     fn debug_names(&self) -> Result<bool, Fault> {
         let mut skeletons = HashMap::default();
-        for header in self.program.dwarf.debug_names.headers() {
+        for header in self.program.main.dwarf.debug_names.headers() {
             let index = header?.index()?;
             for unit in 0..index.compile_unit_count() {
                 if !self.is_unit(index.compile_unit(unit)?.0 as u64) {
@@ -97,7 +98,7 @@ impl<F: Fn(Position) -> bool> Checker<'_, F> {
                 }
             }
             for name in index.names() {
-                index.name_string(name, &self.program.dwarf.debug_str)?;
+                index.name_string(name, &self.program.main.dwarf.debug_str)?;
                 let mut entries = index.name_entries(name)?;
                 while let Some(entry) = entries.next()? {
                     let unit = match entry.type_unit(&index)? {
@@ -120,7 +121,7 @@ impl<F: Fn(Position) -> bool> Checker<'_, F> {
 
     /// Both flavours by hand: they differ by one byte, but gimli gives them unrelated types.
     fn public_names(&self, bytes: &[u8], has_kind: bool) -> Result<bool, Fault> {
-        let mut rest = Reader::new(bytes, self.program.sections.endian);
+        let mut rest = Reader::new(bytes, self.program.main.sections.endian);
         while !rest.is_empty() {
             let (length, format): (usize, Format) = rest.read_initial_length()?;
             let mut set = rest.split(length)?;

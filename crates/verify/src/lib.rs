@@ -24,8 +24,11 @@ use read::Program;
 /// No more differences than this are reported.
 pub const MAX_DIFFERENCES: usize = 20;
 
+const LINK: &str = ".gnu_debugaltlink";
+
 /// The sections that are compared by meaning. All others must keep their bytes.
-const COMPARED_BY_MEANING: [&str; 14] = [
+const COMPARED_BY_MEANING: [&str; 15] = [
+    LINK,
     ".debug_info",
     ".debug_types",
     ".debug_abbrev",
@@ -49,12 +52,29 @@ pub struct Input<'a> {
     pub sections: &'a Sections<'a>,
 }
 
-/// Compares two files. No differences means that nothing was lost.
+/// The common files that two files link by `.gnu_debugaltlink`: none for a file without a link.
+#[derive(Clone, Copy, Default)]
+pub struct CommonFiles<'a> {
+    pub before: Option<&'a Sections<'a>>,
+    pub after: Option<&'a Sections<'a>>,
+}
+
+/// Compares two files that link the same common file, or none. No differences: nothing was lost.
 pub fn verify(before: &Input, after: &Input) -> Result<Vec<Difference>> {
-    let (mut differences, in_sections) = rayon::join(
-        || container::compare(before, after),
-        || verify_sections(before.sections, after.sections),
-    );
+    verify_with_common(before, after, CommonFiles::default())
+}
+
+/// As [`verify`], for files whose links may differ. The caller matches build IDs to the links.
+pub fn verify_with_common(
+    before: &Input,
+    after: &Input,
+    common: CommonFiles,
+) -> Result<Vec<Difference>> {
+    let (old, new) = (before.sections, after.sections);
+    let in_sections =
+        || if has_same_bytes(old, new) { Ok(Vec::new()) } else { decode(old, new, common) };
+    let (mut differences, in_sections) =
+        rayon::join(|| container::compare(before, after), in_sections);
     match in_sections {
         Ok(more) => differences.extend(more),
         Err(error) if differences.is_empty() => return Err(error),
@@ -66,17 +86,34 @@ pub fn verify(before: &Input, after: &Input) -> Result<Vec<Difference>> {
 
 /// Compares the debug info of two files, and nothing else in them.
 pub fn verify_sections(before: &Sections, after: &Sections) -> Result<Vec<Difference>> {
-    if before.endian == after.endian && before.named == after.named {
-        return Ok(Vec::new());
-    }
-    verify_meaning(before, after)
+    if has_same_bytes(before, after) { Ok(Vec::new()) } else { verify_meaning(before, after) }
 }
 
 /// As [`verify_sections`], but decodes the sections even when their bytes are the same.
 pub fn verify_meaning(before: &Sections, after: &Sections) -> Result<Vec<Difference>> {
+    decode(before, after, CommonFiles::default())
+}
+
+fn has_same_bytes(before: &Sections, after: &Sections) -> bool {
+    before.endian == after.endian && before.named == after.named
+}
+
+fn decode(before: &Sections, after: &Sections, mut common: CommonFiles) -> Result<Vec<Difference>> {
+    // In one common file, equal offsets are equal values.
+    if before.get(LINK) == after.get(LINK) {
+        common = CommonFiles::default();
+    } else {
+        for (side, sections, common) in
+            [(Side::Before, before, common.before), (Side::After, after, common.after)]
+        {
+            if common.is_none() && !sections.get(LINK).is_empty() {
+                return Err(Error::NeedsCommonFile { side });
+            }
+        }
+    }
     let mut differences = compare_plain_sections(before, after);
-    let before = Program::new(Side::Before, before)?;
-    let after = Program::new(Side::After, after)?;
+    let before = Program::new(Side::Before, before, common.before)?;
+    let after = Program::new(Side::After, after, common.after)?;
     differences.extend(compare::programs(&before, &after)?);
     differences.truncate(MAX_DIFFERENCES);
     Ok(differences)

@@ -124,7 +124,10 @@ impl Comparison<'_> {
         let partial_units = self.after.partial_units();
         let surveys = in_parallel(&partial_units, |&unit| {
             let root = Entry::root(self.after, self.after.tree(unit)?);
-            Ok((self.witnesses.suspects(root)?, Census::of(root)?))
+            // A common file also holds the entries of files that this check does not see.
+            let is_common = self.after.is_in_common_file(unit);
+            let suspects = if is_common { Vec::new() } else { self.witnesses.suspects(root)? };
+            Ok((suspects, Census::of(root)?))
         })?;
         // One lost entry leaves all that refer to it unmarked, which would only bury the cause.
         if !findings.is_empty() || outcomes.iter().any(|outcome| !outcome.findings.is_empty()) {
@@ -148,7 +151,8 @@ fn unimported_partial_units(before: &Program, outcomes: &[Outcome]) -> Vec<u32> 
     for &unit in outcomes.iter().flat_map(|outcome| &outcome.old_view) {
         imported[unit as usize] = true;
     }
-    before.partial_units().into_iter().filter(|&unit| !imported[unit as usize]).collect()
+    let own = before.partial_units().into_iter().filter(|&unit| !before.is_in_common_file(unit));
+    own.filter(|&unit| !imported[unit as usize]).collect()
 }
 
 /// The error is that of the first job that fails, whichever thread gets there first.

@@ -139,8 +139,7 @@ impl<'a> Decoder<'a> {
                 _ => {
                     note_flags(name, value, &mut digests);
                     let digest = self.value(name, value)?;
-                    // References are compared by following them.
-                    if !matches!(value, Value::UnitRef(_) | Value::DebugInfoRef(_)) {
+                    if !self.is_followed(value) {
                         add(&mut digests.other, term(digest));
                     }
                 }
@@ -227,7 +226,7 @@ impl<'a> Decoder<'a> {
             Value::Sdata(number) => Ok(number as u64),
             Value::Flag(flag) => Ok(flag.into()),
             Value::UnitRef(offset) => Ok(self.refer(name, self.unit.start, offset.0)),
-            Value::DebugInfoRef(offset) => Ok(self.refer(name, 0, offset.0)),
+            Value::DebugInfoRef(offset) => Ok(self.refer(name, self.unit.file.start, offset.0)),
             Value::DebugStrRef(_) => self.unit.string_digest(value),
             _ => self.rare_value(name, value),
         }
@@ -241,7 +240,10 @@ impl<'a> Decoder<'a> {
             Value::Addr(address) => mix(ADDRESS, address),
             Value::DebugAddrIndex(index) => mix(ADDRESS, self.unit.address(index)?),
             Value::DebugTypesRef(signature) => mix(SIGNATURE, signature.0),
-            Value::DebugInfoRefSup(offset) => mix(COMMON_ENTRY, offset.0 as u64),
+            Value::DebugInfoRefSup(offset) => match &self.unit.program.common {
+                Some(common) => self.refer(name, common.start, offset.0),
+                None => mix(COMMON_ENTRY, offset.0 as u64),
+            },
             Value::Block(bytes)
                 if matches!(name, gimli::DW_AT_const_value | gimli::DW_AT_discr_list) =>
             {
@@ -258,6 +260,16 @@ impl<'a> Decoder<'a> {
             }
             _ => self.unit.string_digest(value)?,
         })
+    }
+
+    /// Such a value is compared by where it leads.
+    #[inline]
+    fn is_followed(&self, value: Value) -> bool {
+        match value {
+            Value::UnitRef(_) | Value::DebugInfoRef(_) => true,
+            Value::DebugInfoRefSup(_) => self.unit.program.common.is_some(),
+            _ => false,
+        }
     }
 
     #[inline]
@@ -406,12 +418,10 @@ pub fn describe_attributes(unit: &Unit, position: Position) -> Result<Vec<Descri
         for name in [&mut digests.name, &mut digests.linkage_name].into_iter().flatten() {
             *name = Name::Digested(unit.name_digest(*name)?);
         }
-        if digests != Digests::default() {
+        if decoder.is_followed(attribute.raw_value()) && name != gimli::DW_AT_sibling {
+            described.push((name, Digests::default(), "a reference".into()));
+        } else if digests != Digests::default() {
             described.push((name, digests, value_in_words(unit, attribute.value())?));
-        } else if let Value::UnitRef(_) | Value::DebugInfoRef(_) = attribute.raw_value()
-            && name != gimli::DW_AT_sibling
-        {
-            described.push((name, digests, "a reference".into()));
         }
     }
     Ok(described)

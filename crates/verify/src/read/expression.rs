@@ -1,7 +1,7 @@
 //! Digests DWARF expressions operation by operation.
 
 use dwindle_dwarf::Reader;
-use gimli::{DieReference, DwAt, Operation, UnitOffset};
+use gimli::{DebugInfoOffset, DieReference, DwAt, Operation, UnitOffset};
 
 use super::{Reference, Unit};
 use crate::digest::{mix, mix_all, of_bytes};
@@ -35,6 +35,7 @@ impl Expressions {
         let Self { references, starts, jumps } = self;
         let mut refer = |position| references.push(Reference::new(attribute, position));
         let local = |offset: UnitOffset| unit.start.saturating_add(offset.0 as u64);
+        let global = |offset: DebugInfoOffset| unit.file.start.saturating_add(offset.0 as u64);
         let encoding = unit.inner.encoding();
         let (mut digest, mut addressed, mut live, mut computed) = (1, false, false, false);
         let mut rest = bytes;
@@ -98,18 +99,18 @@ impl Expressions {
                 Operation::Call { offset } => {
                     refer(match offset {
                         DieReference::UnitRef(offset) => local(offset),
-                        DieReference::DebugInfoRef(offset) => offset.0 as u64,
+                        DieReference::DebugInfoRef(offset) => global(offset),
                     });
                     (gimli::DW_OP_call_ref, 0)
                 }
                 Operation::VariableValue { offset } => {
-                    refer(offset.0 as u64);
+                    refer(global(offset));
                     (gimli::DW_OP_GNU_variable_value, 0)
                 }
                 Operation::ImplicitPointer { value, byte_offset } => {
                     // GCC leaves 0 when the variable pointed to was not written.
                     if value.0 != 0 {
-                        refer(value.0 as u64);
+                        refer(global(value));
                     }
                     (gimli::DW_OP_implicit_pointer, mix((value.0 != 0).into(), byte_offset as u64))
                 }

@@ -146,7 +146,7 @@ fn read_names(unit: &Unit, tree: &mut Tree, names: &mut Vec<UnreadName>) -> Resu
 
 /// Imports of partial units shape the view, and are no entries of it.
 fn note_import(unit: &Unit, tree: &mut Tree, digests: &Digests, references: &[Reference]) -> bool {
-    if let Some(offset) = digests.common_import {
+    if let (Some(offset), []) = (digests.common_import, references) {
         tree.common_imports.push(offset);
         return true;
     }

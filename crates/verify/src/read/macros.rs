@@ -15,8 +15,11 @@ use super::unit::Value;
 use crate::digest::{mix, mix_all, of_bytes};
 use crate::error::Fault;
 
-/// The tables read so far that mean the same in every unit, by offset.
-pub type SharedMacros = RwLock<HashMap<usize, Run>>;
+/// The tables read so far that mean the same in every unit.
+pub type SharedMacros = RwLock<HashMap<Table, Run>>;
+
+/// Whether a table is in the common file, and its offset.
+type Table = (bool, usize);
 
 #[derive(Clone, Copy)]
 pub struct Run {
@@ -42,7 +45,7 @@ impl Run {
 impl<'a> Unit<'a> {
     /// 0 for a unit without macros.
     pub fn macro_digest(&self) -> Result<u64, Fault> {
-        let dwarf = &self.program.dwarf;
+        let dwarf = &self.file.dwarf;
         let mut run = Run::EMPTY;
         for attribute in self.root()?.attrs() {
             let value = attribute.raw_value();
@@ -64,7 +67,7 @@ impl<'a> Unit<'a> {
     /// File numbers are read by the unit's line table, so the macros may not name another.
     fn check_macro_line_table(&self, offset: usize) -> Result<(), Fault> {
         use gimli::{Format, Reader as _};
-        let sections = self.program.sections;
+        let sections = self.file.sections;
         let mut header = Reader::new(sections.get(".debug_macro"), sections.endian);
         header.skip(offset.saturating_add(2))?;
         let flags = header.read_u8()?;
@@ -80,43 +83,51 @@ impl<'a> Unit<'a> {
         let shared = &self.program.macros;
         // A table that is still open counts as one entry: some linkers leave imports that loop.
         let looped = Run::single(mix(0, 0), true);
-        let mut known: HashMap<usize, Run> = [(offset, looped)].into_iter().collect();
+        let mut known: HashMap<Table, Run> = [((false, offset), looped)].into_iter().collect();
         let mut importers = Vec::new();
-        let (mut offset, mut entries, mut run) = (offset, entries, Run::EMPTY);
+        let (mut table, mut entries, mut run) = ((false, offset), entries, Run::EMPTY);
         loop {
-            match entries.next()? {
-                Some(MacroEntry::Import { offset: imported }) => {
-                    let everywhere = || shared.read().ok()?.get(&imported.0).copied();
-                    if let Some(next) = known.get(&imported.0).copied().or_else(everywhere) {
-                        run.append(next);
-                        continue;
-                    }
-                    known.insert(imported.0, looped);
-                    importers.push((offset, entries, run));
-                    (offset, run) = (imported.0, Run::EMPTY);
-                    entries = self.program.dwarf.macros(imported)?;
+            let imported = match entries.next()? {
+                Some(MacroEntry::Import { offset }) => (table.0, offset.0),
+                Some(MacroEntry::ImportSup { offset }) if self.program.common.is_some() => {
+                    (true, offset.0)
                 }
-                Some(entry) => run.append(self.macro_entry(entry)?),
+                Some(entry) => {
+                    run.append(self.macro_entry(entry, table.0)?);
+                    continue;
+                }
                 None => {
                     let Some(importer) = importers.pop() else { return Ok(run) };
                     let finished = run;
-                    known.insert(offset, finished);
+                    known.insert(table, finished);
                     if !finished.depends_on_unit
                         && let Ok(mut shared) = shared.write()
                     {
-                        shared.insert(offset, finished);
+                        shared.insert(table, finished);
                     }
-                    (offset, entries, run) = importer;
+                    (table, entries, run) = importer;
                     run.append(finished);
+                    continue;
                 }
+            };
+            let everywhere = || shared.read().ok()?.get(&imported).copied();
+            if let Some(next) = known.get(&imported).copied().or_else(everywhere) {
+                run.append(next);
+            } else {
+                known.insert(imported, looped);
+                importers.push((table, entries, run));
+                let file = self.program.common.as_ref().filter(|_| imported.0).unwrap_or(self.file);
+                (table, run) = (imported, Run::EMPTY);
+                entries = file.dwarf.macros(DebugMacroOffset(imported.1))?;
             }
         }
     }
 
-    fn macro_entry(&self, entry: MacroEntry<Reader<'a>>) -> Result<Run, Fault> {
+    fn macro_entry(&self, entry: MacroEntry<Reader<'a>>, is_common: bool) -> Result<Run, Fault> {
         let with_text = |opcode, line, text| {
             let value = match text {
                 MacroString::Direct(text) => Value::String(text),
+                MacroString::StringPointer(offset) if is_common => Value::DebugStrRefSup(offset),
                 MacroString::StringPointer(offset) => Value::DebugStrRef(offset),
                 MacroString::IndirectStringPointer(index) => Value::DebugStrOffsetsIndex(index),
                 MacroString::Supplementary(offset) => Value::DebugStrRefSup(offset),

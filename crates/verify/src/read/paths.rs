@@ -58,7 +58,9 @@ impl Unit<'_> {
         };
         let text = |value: Option<Value>| match value {
             None => Ok(Vec::new()),
-            Some(Value::DebugStrRefSup(offset)) => Ok(common_file_path(offset.0)),
+            Some(Value::DebugStrRefSup(offset)) if self.program.common.is_none() => {
+                Ok(common_file_path(offset.0))
+            }
             Some(value) => self.string(value).map(<[u8]>::to_vec),
         };
         let directory = text(file.directory(header))?;

@@ -11,17 +11,25 @@ use super::macros::SharedMacros;
 use super::{Entry, Tree, Unit, lower};
 use crate::error::{Error, Fault, Result, Side};
 
-/// Where an entry starts, counting through `.debug_info` and then `.debug_types`.
+/// Where an entry starts, counting through `.debug_info`, `.debug_types` and the common file.
 pub type Position = u64;
 
+/// A file, and the common file that it links if that is to be followed.
 pub struct Program<'data> {
     pub side: Side,
-    pub sections: &'data Sections<'data>,
-    pub dwarf: Dwarf<Reader<'data>>,
+    pub main: File<'data>,
+    pub(super) common: Option<File<'data>>,
     pub liveness: Liveness,
     pub(super) macros: SharedMacros,
     starts: Vec<Position>,
     units: Vec<Slot<'data>>,
+}
+
+pub struct File<'data> {
+    pub sections: &'data Sections<'data>,
+    pub dwarf: Dwarf<Reader<'data>>,
+    /// The position of its `.debug_info`.
+    pub start: Position,
 }
 
 struct Slot<'data> {
@@ -33,33 +41,63 @@ struct Slot<'data> {
     tree: OnceLock<Result<Tree>>,
 }
 
-impl<'data> Program<'data> {
-    pub fn new(side: Side, sections: &'data Sections<'data>) -> Result<Self> {
+impl<'data> File<'data> {
+    fn new(sections: &'data Sections<'data>, start: Position) -> Self {
         let mut dwarf = sections.dwarf();
         dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
+        Self { sections, dwarf, start }
+    }
+
+    fn slots(&self, side: Side, is_common: bool) -> Result<Vec<Slot<'data>>> {
         let fail =
             |section| move |cause| Error::Section { side, section, cause: Fault::from(cause) };
-        let info = dwarf.units().map(|header| header.map_err(fail(".debug_info")));
-        let types = dwarf.type_units().map(|header| header.map_err(fail(".debug_types")));
+        let info = self.dwarf.units().map(|header| header.map_err(fail(".debug_info")));
+        let types = self.dwarf.type_units().map(|header| header.map_err(fail(".debug_types")));
         let headers: Vec<_> = info.chain(types).collect::<Result<_>>()?;
-        let starts = headers.iter().scan(0, |next, header| {
-            Some(std::mem::replace(next, *next + header.length_including_self() as u64))
-        });
-        let starts = starts.collect();
         let slot = |header| Slot {
-            is_partial: is_partial(&dwarf, &header),
+            is_partial: is_common || is_partial(&self.dwarf, &header),
             rank: 0,
             header,
             tree: OnceLock::new(),
         };
-        let mut units: Vec<_> = headers.into_par_iter().map(slot).collect();
-        let mut rank = 0;
+        Ok(headers.into_par_iter().map(slot).collect())
+    }
+}
+
+impl<'data> Program<'data> {
+    pub fn new(
+        side: Side,
+        sections: &'data Sections<'data>,
+        common: Option<&'data Sections<'data>>,
+    ) -> Result<Self> {
+        let length = |slot: &Slot| slot.header.length_including_self() as u64;
+        let mut main = File::new(sections, 0);
+        let mut units = main.slots(side, false)?;
+        let common = common.map(|common| File::new(common, units.iter().map(length).sum()));
+        if let Some(common) = &common {
+            main.dwarf.set_sup(common.sections.dwarf());
+            units.extend(common.slots(side, true)?);
+        }
+        let (mut starts, mut start, mut rank) = (Vec::new(), 0, 0);
         for slot in &mut units {
+            starts.push(start);
             slot.rank = rank;
+            start += length(slot);
             rank += u32::from(!slot.is_partial);
         }
-        let liveness = Liveness::new(&sections.regions);
-        Ok(Self { side, sections, dwarf, liveness, macros: Default::default(), starts, units })
+        Ok(Self {
+            side,
+            main,
+            common,
+            liveness: Liveness::new(&sections.regions),
+            macros: Default::default(),
+            starts,
+            units,
+        })
+    }
+
+    pub fn is_in_common_file(&self, unit: u32) -> bool {
+        self.common.as_ref().is_some_and(|common| self.start(unit) >= common.start)
     }
 
     pub fn unit_count(&self) -> usize {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use gimli::{AttributeValue, DebuggingInformationEntry, Range};
 
 use super::attributes::Name;
+use super::program::File;
 use super::{Position, Program};
 use crate::digest::{mix, of_bytes};
 use crate::error::{Error, Fault};
@@ -19,6 +20,7 @@ const IN_COMMON_FILE: u64 = 0x616c_7473_7472;
 
 pub struct Unit<'a> {
     pub program: &'a Program<'a>,
+    pub file: &'a File<'a>,
     pub index: u32,
     pub start: Position,
     pub inner: gimli::Unit<Reader<'a>, usize>,
@@ -34,15 +36,18 @@ impl<'a> Unit<'a> {
         if u32::try_from(header.length_including_self()).is_err() {
             return Err(Fault::Invalid("it is larger than the limit of 4 GiB"));
         }
-        let inner = program.dwarf.unit(header)?;
+        let common = program.common.as_ref().filter(|_| program.is_in_common_file(index));
+        let file = common.unwrap_or(&program.main);
+        let inner = file.dwarf.unit(header)?;
         let file_count = inner.line_program.as_ref().map_or(0, |it| it.header().file_names().len());
         Ok(Self {
             program,
+            file,
             index,
             start: program.start(index),
             inner,
             files: vec![Default::default(); file_count + 1],
-            strings: program.sections.get(".debug_str"),
+            strings: file.sections.get(".debug_str"),
             long_strings: RefCell::default(),
         })
     }
@@ -60,11 +65,11 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn address(&self, index: gimli::DebugAddrIndex) -> Result<u64, Fault> {
-        Ok(self.program.dwarf.address(&self.inner, index)?)
+        Ok(self.file.dwarf.address(&self.inner, index)?)
     }
 
     pub(super) fn string(&self, value: Value<'a>) -> Result<&'a [u8], Fault> {
-        Ok(self.program.dwarf.attr_string(&self.inner, value)?.slice())
+        Ok(self.file.dwarf.attr_string(&self.inner, value)?.slice())
     }
 
     /// A string value, shortened and safe to print.
@@ -78,9 +83,11 @@ impl<'a> Unit<'a> {
             Value::DebugStrRef(offset) => Name::Pooled(offset.0),
             Value::String(text) => Name::Digested(of_bytes(&text)),
             Value::DebugStrOffsetsIndex(index) => {
-                Name::Pooled(self.program.dwarf.string_offset(&self.inner, index)?.0)
+                Name::Pooled(self.file.dwarf.string_offset(&self.inner, index)?.0)
             }
-            Value::DebugStrRefSup(offset) => Name::Digested(mix(IN_COMMON_FILE, offset.0 as u64)),
+            Value::DebugStrRefSup(offset) if self.program.common.is_none() => {
+                Name::Digested(mix(IN_COMMON_FILE, offset.0 as u64))
+            }
             _ => Name::Digested(of_bytes(self.string(value)?)),
         })
     }
@@ -124,7 +131,7 @@ impl<'a> Unit<'a> {
 
     /// Appends the ranges of a list that are neither empty nor dead.
     pub(super) fn live_ranges(&self, list: Value<'a>, into: &mut Vec<Range>) -> Result<(), Fault> {
-        let ranges = self.program.dwarf.attr_ranges(&self.inner, list)?;
+        let ranges = self.file.dwarf.attr_ranges(&self.inner, list)?;
         for range in ranges.ok_or(Fault::Invalid("DW_AT_ranges has the wrong form"))? {
             let range = range?;
             if self.is_code(range.begin) {

@@ -3,9 +3,9 @@
 use dwindle_dwarf::Sections;
 use dwindle_elf::ElfFile;
 use dwindle_testkit::{Scratch, require};
-use dwindle_verify::{Input, verify};
+use dwindle_verify::{CommonFiles, Error, Input, Side, verify, verify_meaning, verify_with_common};
 
-use crate::programs::C;
+use crate::programs::{C, bytes_mut, load};
 
 fn report(scratch: &Scratch, before: &str, after: &str) -> String {
     let [old, new] = [before, after].map(|name| ElfFile::open(scratch.path(name)).unwrap());
@@ -72,4 +72,32 @@ fn relocations_of_a_rewritten_section_must_go() {
     scratch.write("changed", bytes);
     let expected = "section \".rela.debug_aranges\" still names offsets in the old section\n";
     assert_eq!(report(&scratch, "program", "changed"), expected);
+}
+
+#[test]
+fn link_to_a_new_common_file_is_followed() {
+    require!("gcc", "dwz");
+    let scratch = Scratch::new();
+    scratch.compile("gcc -g3 -O2", C, "before");
+    scratch.run("gcc -g3 -O1 shapes.c main.c -o other; cp before after; dwz -m common after other");
+    let [old, new] = ["before", "after"].map(|name| ElfFile::open(scratch.path(name)).unwrap());
+    let [old_sections, new_sections] = [&old, &new].map(|file| Sections::load(file).unwrap());
+    let before = Input { elf: &old, sections: &old_sections };
+    let after = Input { elf: &new, sections: &new_sections };
+    assert!(matches!(verify(&before, &after), Err(Error::NeedsCommonFile { side: Side::After })));
+    assert_eq!(verify_meaning(&new_sections, &new_sections).unwrap(), []);
+
+    let lost = |common: &Sections| {
+        let common = CommonFiles { before: None, after: Some(common) };
+        verify_with_common(&before, &after, common).unwrap()
+    };
+    let intact = load(&scratch.path("common"));
+    assert_eq!(lost(&intact), []);
+    for text in [&b"corners"[..], b"SCALE("] {
+        let mut changed = intact.clone();
+        let strings = bytes_mut(&mut changed, ".debug_str");
+        let at = strings.windows(text.len()).position(|other| other == text).unwrap();
+        strings[at] ^= 1;
+        assert_ne!(lost(&changed), []);
+    }
 }
