@@ -3,6 +3,7 @@
 //! Compressed bytes depend on the input, the format and the level alone. Work runs on the ambient
 //! rayon pool; zstd starts as many threads of its own as that pool has.
 
+mod deflate;
 mod error;
 mod ordered;
 mod source;

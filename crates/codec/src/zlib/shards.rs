@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use zlib_rs::{Inflate, InflateFlush, Status, adler32::adler32};
 
 use super::{EMPTY_SUM, HEADER_LEN};
+use crate::deflate::MARKER;
 
-const MARKER: &[u8] = &[0, 0, 0xff, 0xff];
 /// An empty stored block, then a final one: valid only between two blocks.
 const PROBE: &[u8] = &[0, 0, 0, 0xff, 0xff, 1, 0, 0, 0xff, 0xff];
 /// Outside these sizes, shards are not worth their bookkeeping or their memory.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use zlib_rs::adler32::{adler32, adler32_combine};
 
 use super::EMPTY_SUM;
-use crate::{Level, ordered, source::Source};
+use crate::{Level, deflate::deflate, ordered, source::Source};
 
 const SHARD_SIZE: usize = 256 << 10;
 
@@ -19,7 +19,7 @@ pub(crate) fn compress(source: Source, level: Level, sink: &mut dyn Write) -> io
         count,
         |input: &mut Vec<u8>, index, output| {
             let shard = source.piece(index, SHARD_SIZE, input)?;
-            deflate(shard, level, index + 1 == count, output)?;
+            deflate(shard, level, index + 1 == count, output);
             Ok((adler32(EMPTY_SUM, shard), shard.len() as u64))
         },
         |result: io::Result<_>, output| {
@@ -41,13 +41,4 @@ fn header(level: Level) -> [u8; 2] {
         Level::Default => [0x78, 0x9c],
         Level::Best => [0x78, 0xda],
     }
-}
-
-fn deflate(shard: &[u8], level: Level, last: bool, output: &mut Vec<u8>) -> io::Result<()> {
-    let mut deflate = zlib_rs::Deflate::new([2, 6, 9][level as usize], false, 15);
-    let flush = if last { zlib_rs::DeflateFlush::Finish } else { zlib_rs::DeflateFlush::SyncFlush };
-    output.resize(zlib_rs::compress_bound(shard.len()) + 16, 0);
-    deflate.compress(shard, output, flush).map_err(|error| io::Error::other(error.as_str()))?;
-    output.truncate(deflate.total_out() as usize);
-    Ok(())
 }

@@ -1,0 +1,30 @@
+//! Keeps, for each position of a chunk, the match that reaches furthest from it.
+
+use super::finder::Finder;
+use super::kernels::Kernels;
+use super::stretch::Reach;
+use super::{CHUNK, LANES, PerPosition};
+
+pub type Reaches = PerPosition<Reach>;
+
+/// Each match is noted at its start only. A running maximum then carries it over all that it covers.
+pub fn find(
+    kernels: impl Kernels,
+    finder: &mut Finder,
+    shard: &[u8],
+    offset: usize,
+    reaches: &mut Reaches,
+) {
+    let padded = CHUNK.min(shard.len() - offset).next_multiple_of(LANES);
+    reaches[..=padded].fill(Reach::default());
+    finder.find(kernels, shard, offset, |starts, found| note(starts, found, reaches));
+    kernels.running_maximum(bytemuck::cast_slice_mut(&mut reaches[..padded]));
+}
+
+#[inline(never)]
+fn note(starts: &[u16], found: &[Reach], reaches: &mut Reaches) {
+    for (&start, &found) in starts.iter().zip(found) {
+        let reach = &mut reaches[usize::from(start) % CHUNK];
+        *reach = found.max(*reach);
+    }
+}

@@ -1,0 +1,50 @@
+//! Promises that the public interface cannot show.
+
+#[path = "../../tests/codec/inputs.rs"]
+#[allow(dead_code, reason = "shared with the other tests")]
+mod inputs;
+
+use proptest::prelude::*;
+
+use super::*;
+use inputs::{mixed, recipe, seeded};
+
+const LEVELS: [Level; 3] = [Level::Fast, Level::Default, Level::Best];
+
+fn afresh(kernels: impl Kernels, level: Level, shard: &[u8]) -> Vec<u8> {
+    let mut output = Vec::new();
+    Encoder::new(level).deflate(kernels, shard, false, &mut output);
+    output
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn every_cpu_writes_the_same_bytes((seed, len) in recipe(17), level in 0..3usize) {
+        let (shard, level) = (mixed(seed, len), LEVELS[level]);
+        let expected = afresh(kernels::Portable, level, &shard);
+        #[cfg(target_arch = "x86_64")]
+        {
+            assert!(kernels::Avx2::detect().is_none_or(|cpu| afresh(cpu, level, &shard) == expected));
+            assert!(kernels::Avx512::detect().is_none_or(|cpu| afresh(cpu, level, &shard) == expected));
+        }
+        // This thread's encoder still holds whatever the earlier cases left in it.
+        let mut reused = vec![0xaa; 100];
+        deflate(&shard, level, false, &mut reused);
+        assert!(reused == expected);
+    }
+
+    #[test]
+    fn every_way_around_a_false_marker_decodes((seed, len) in recipe(15)) {
+        let (shard, mut output) = (mixed(seed, len), Vec::new());
+        let mut encoder = Encoder::new(Level::Fast);
+        for attempt in [Attempt::Shifted(1), Attempt::Shifted(3), Attempt::FixedLiterals] {
+            encoder.attempt(kernels::Portable, attempt, &shard, true, &mut output);
+            let mut read = vec![0; len];
+            let size = libdeflater::Decompressor::new().deflate_decompress(&output, &mut read);
+            assert!(size == Ok(len) && read == shard);
+        }
+        assert_eq!(memmem::find(&output, MARKER), None);
+    }
+}

@@ -1,0 +1,7 @@
+//! The codec through its public interface, judged by other implementations.
+
+mod bad_streams;
+mod foreign;
+mod inputs;
+mod peers;
+mod round_trip;

@@ -1,0 +1,52 @@
+//! Each codec behind one plain call.
+#![allow(unsafe_code)]
+
+use dwindle_codec::{Format, Level};
+
+pub fn ours(input: &[u8], format: Format, level: Level) -> Vec<u8> {
+    let mut stream = Vec::new();
+    let written = dwindle_codec::compress(input, format, level, &mut stream)
+        .expect("a vector takes every write");
+    assert_eq!(written, stream.len() as u64);
+    stream
+}
+
+/// Stock zlib. Returns how much of `output` it filled.
+pub fn zlib_compress(input: &[u8], level: i32, output: &mut [u8]) -> usize {
+    let mut len = output.len() as _;
+    // SAFETY: each pointer comes with the length of its slice.
+    let status = unsafe {
+        libz_sys::compress2(output.as_mut_ptr(), &mut len, input.as_ptr(), input.len() as _, level)
+    };
+    assert_eq!(status, libz_sys::Z_OK);
+    len as usize
+}
+
+pub fn zlib_decompress(stream: &[u8], size: usize) -> Option<Vec<u8>> {
+    let (mut output, mut len) = (vec![0; size], size as _);
+    // SAFETY: each pointer comes with the length of its slice.
+    let status = unsafe {
+        libz_sys::uncompress(output.as_mut_ptr(), &mut len, stream.as_ptr(), stream.len() as _)
+    };
+    (status == libz_sys::Z_OK && len as usize == size).then_some(output)
+}
+
+pub fn libdeflate_decompress(stream: &[u8], size: usize) -> Option<Vec<u8>> {
+    let mut output = vec![0; size];
+    let len = libdeflater::Decompressor::new().zlib_decompress(stream, &mut output).ok()?;
+    (len == size).then_some(output)
+}
+
+/// Decompresses into memory and into a sink, which must agree.
+pub fn ours_decompress(
+    stream: &[u8],
+    format: Format,
+    size: usize,
+) -> dwindle_codec::Result<Vec<u8>> {
+    let mut streamed = Vec::new();
+    let outcome = dwindle_codec::decompress_to(stream, format, size as u64, &mut streamed);
+    assert!(streamed.len() <= size);
+    let whole = dwindle_codec::decompress(stream, format, size as u64);
+    assert!(whole.as_ref().ok() == outcome.is_ok().then_some(&streamed));
+    whole
+}
