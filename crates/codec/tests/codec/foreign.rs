@@ -1,29 +1,10 @@
 //! Streams as other tools write them.
 
 use dwindle_codec::Format;
-use zlib_rs::{Deflate, DeflateFlush};
+use zlib_rs::DeflateFlush;
 
 use crate::inputs::{mixed, noise};
-use crate::peers::ours_decompress;
-
-/// One stream, with `flush` after each piece but the last, or after that too.
-fn flushed<'a>(
-    pieces: impl IntoIterator<Item = &'a [u8]>,
-    level: i32,
-    flush: DeflateFlush,
-    flush_last: bool,
-) -> Vec<u8> {
-    let mut pieces: Vec<_> = pieces.into_iter().collect();
-    pieces.extend(flush_last.then_some(&[][..]));
-    let mut stream = vec![0; pieces.iter().map(|piece| 2 * piece.len() + 64).sum()];
-    let mut deflate = Deflate::new(level, true, 15);
-    for (index, piece) in pieces.iter().enumerate() {
-        let flush = if index + 1 == pieces.len() { DeflateFlush::Finish } else { flush };
-        deflate.compress(piece, &mut stream[deflate.total_out() as usize..], flush).unwrap();
-    }
-    stream.truncate(deflate.total_out() as usize);
-    stream
-}
+use crate::peers::{flushed, ours_decompress};
 
 /// Each is a name, a stream, and what it holds.
 pub fn streams() -> Vec<(&'static str, Vec<u8>, Vec<u8>)> {

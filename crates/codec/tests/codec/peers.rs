@@ -2,6 +2,10 @@
 #![allow(unsafe_code)]
 
 use dwindle_codec::{Format, Level};
+use zlib_rs::{Deflate, DeflateFlush};
+
+pub const SHARD: usize = 256 << 10;
+pub const MARKER: [u8; 4] = [0, 0, 0xff, 0xff];
 
 pub fn ours(input: &[u8], format: Format, level: Level) -> Vec<u8> {
     let mut stream = Vec::new();
@@ -49,4 +53,34 @@ pub fn ours_decompress(
     let whole = dwindle_codec::decompress(stream, format, size as u64);
     assert!(whole.as_ref().ok() == outcome.is_ok().then_some(&streamed));
     whole
+}
+
+/// Checks that three decoders read our stream, and that only its shards end in markers. Returns its size.
+pub fn check_zlib(input: &[u8], level: Level) -> usize {
+    let stream = ours(input, Format::Zlib, level);
+    assert!(zlib_decompress(&stream, input.len()).as_deref() == Some(input));
+    assert!(libdeflate_decompress(&stream, input.len()).as_deref() == Some(input));
+    assert!(ours_decompress(&stream, Format::Zlib, input.len()).unwrap() == input);
+    let markers = stream[..stream.len() - 4].windows(4).filter(|bytes| *bytes == MARKER).count();
+    assert_eq!(markers + 1, input.len().div_ceil(SHARD).max(1));
+    stream.len()
+}
+
+/// One stream, with `flush` after each piece but the last, or after that too.
+pub fn flushed<'a>(
+    pieces: impl IntoIterator<Item = &'a [u8]>,
+    level: i32,
+    flush: DeflateFlush,
+    flush_last: bool,
+) -> Vec<u8> {
+    let mut pieces: Vec<_> = pieces.into_iter().collect();
+    pieces.extend(flush_last.then_some(&[][..]));
+    let mut stream = vec![0; pieces.iter().map(|piece| 2 * piece.len() + 64).sum()];
+    let mut deflate = Deflate::new(level, true, 15);
+    for (index, piece) in pieces.iter().enumerate() {
+        let flush = if index + 1 == pieces.len() { DeflateFlush::Finish } else { flush };
+        deflate.compress(piece, &mut stream[deflate.total_out() as usize..], flush).unwrap();
+    }
+    stream.truncate(deflate.total_out() as usize);
+    stream
 }

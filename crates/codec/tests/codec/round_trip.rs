@@ -3,25 +3,14 @@
 use std::io::{self, Write};
 
 use dwindle_codec::{Format, Level, compress_from, decompress_to};
-use memchr::memmem;
 use proptest::prelude::*;
 
 use crate::inputs::{mixed, noise, recipe, seeded};
-use crate::peers::{libdeflate_decompress, ours, ours_decompress, zlib_compress, zlib_decompress};
+use crate::peers::{
+    MARKER, SHARD, check_zlib, libdeflate_decompress, ours, ours_decompress, zlib_compress,
+};
 
 const LEVELS: [Level; 3] = [Level::Fast, Level::Default, Level::Best];
-const SHARD: usize = 256 << 10;
-const MARKER: [u8; 4] = [0, 0, 0xff, 0xff];
-
-fn check_zlib(input: &[u8], level: Level) -> usize {
-    let stream = ours(input, Format::Zlib, level);
-    assert!(zlib_decompress(&stream, input.len()).as_deref() == Some(input));
-    assert!(libdeflate_decompress(&stream, input.len()).as_deref() == Some(input));
-    assert!(ours_decompress(&stream, Format::Zlib, input.len()).unwrap() == input);
-    let markers = memmem::find_iter(&stream[..stream.len() - 4], &MARKER).count();
-    assert_eq!(markers + 1, input.len().div_ceil(SHARD).max(1));
-    stream.len()
-}
 
 proptest! {
     #![proptest_config(seeded(100))]
