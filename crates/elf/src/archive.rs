@@ -78,6 +78,18 @@ impl Archive {
         self.members.iter().map(|member| member.debug_size).sum()
     }
 
+    /// The name and the bytes of each member.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.members.iter().map(|Member { name, bytes, .. }| {
+            (name.as_str(), &self.source.bytes()[bytes.start as usize..bytes.end as usize])
+        })
+    }
+
+    /// The member at this place in [`members`](Self::members), as an ELF file.
+    pub fn open_member(&self, index: usize) -> Result<ElfFile> {
+        ElfFile::parse(self.source.part(self.members[index].bytes.clone()))
+    }
+
     /// Whether storing the debug sections in this encoding may change any member.
     pub fn would_change(&self, encoding: Encoding) -> Result<bool> {
         for member in &self.members {

@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, CWD, OFlags};
 use super::{Original, attributes, draft_name, remove_stale_draft};
 use crate::rewrite::Output;
 use crate::source::Source;
-use crate::{Archive, ElfFile, Encoding, Error, Plan, Result, Written};
+use crate::{Archive, Contents, Encoding, Error, Plan, Result, Written};
 
 const BUFFER_SIZE: usize = 64 << 10;
 /// A nameless file gets its name through this folder, which a chroot may lack.
@@ -101,8 +101,8 @@ impl Draft {
     }
 
     /// Opens the very bytes that were written.
-    pub fn read_back(&self) -> Result<ElfFile> {
-        ElfFile::parse(Source::new(self.file.try_clone()?)?)
+    pub fn read_back(&self) -> Result<Contents> {
+        Contents::parse(Source::new(self.file.try_clone()?)?)
     }
 
     /// Takes the original's place and attributes, unless the original has changed since it was

@@ -16,6 +16,27 @@ pub enum Contents {
     Archive(Archive),
 }
 
+impl Contents {
+    pub(super) fn parse(source: Source) -> Result<Self> {
+        if [archive::MAGIC, archive::THIN_MAGIC]
+            .iter()
+            .any(|magic| source.bytes().starts_with(magic))
+        {
+            Archive::parse(source).map(Self::Archive)
+        } else {
+            ElfFile::parse(source).map(Self::Elf)
+        }
+    }
+
+    /// The room that the debug sections take in the file.
+    pub fn debug_size(&self) -> u64 {
+        match self {
+            Self::Elf(elf) => elf.debug_size(),
+            Self::Archive(archive) => archive.debug_size(),
+        }
+    }
+}
+
 /// An open file of any kind.
 #[derive(Debug)]
 pub struct Original {
@@ -35,15 +56,7 @@ impl Original {
 
     /// Parses the file. One that is neither ELF nor an archive gives [`Error::NotElf`].
     pub fn contents(&self) -> Result<Contents> {
-        let source = self.source.clone();
-        if [archive::MAGIC, archive::THIN_MAGIC]
-            .iter()
-            .any(|magic| source.bytes().starts_with(magic))
-        {
-            Archive::parse(source).map(Contents::Archive)
-        } else {
-            ElfFile::parse(source).map(Contents::Elf)
-        }
+        Contents::parse(self.source.clone())
     }
 
     /// Whether the file bears a kernel module's signature or an IMA signature. No rewrite keeps it.

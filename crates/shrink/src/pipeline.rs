@@ -1,0 +1,164 @@
+//! One file, from opening it to putting the result in its place.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use dwindle_elf::{Contents, Draft, Error as FileError, Original, remove_stale_draft};
+
+use crate::budget::Budget;
+use crate::error::Result;
+use crate::rewrite::{Rewrite, Rewritten};
+use crate::tasks::Work;
+use crate::{Error, Note, Observer, Options, Outcome, Report, Sizes, Skip, Step, Task};
+
+pub(crate) struct Pipeline<'a> {
+    pub options: &'a Options,
+    pub observer: &'a dyn Observer,
+    pub budget: &'a Budget,
+}
+
+/// The names that the result gets.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    name: &'a Path,
+    links: &'a [PathBuf],
+    in_place: bool,
+}
+
+impl Target<'_> {
+    pub fn start_draft(self, original: &Original) -> Result<Draft> {
+        if self.in_place {
+            return Ok(Draft::replacing(self.name)?);
+        }
+        let mut names = self.links.iter().map(PathBuf::as_path).chain([self.name]);
+        let draft = names.try_for_each(create_parent).map_err(Error::from);
+        let draft = draft.and_then(|()| Ok(Draft::beside(original, self.name)?));
+        draft.map_err(|error| error.in_file(self.name))
+    }
+}
+
+impl Pipeline<'_> {
+    /// `None` when there is nothing to tell: a folder or symlink was made in the output.
+    pub fn process(&self, task: &Task) -> Option<Report> {
+        let start = Instant::now();
+        let mut notes = Vec::new();
+        let mut process = |names: &[PathBuf], in_place| {
+            let target = Target { name: &names[0], links: &names[1..], in_place };
+            catch_unwind(AssertUnwindSafe(|| self.process_file(task, target, &mut notes)))
+                .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+        };
+        let made = |result: io::Result<()>, path: &Path| {
+            result.map(|()| None).map_err(|error| Error::from(error).in_file(path))
+        };
+        let result = match &task.work {
+            Work::InPlace(names) => process(names, true).map(Some),
+            Work::Output(names) => process(names, false).map(Some),
+            Work::Folder(destination) => made(fs::create_dir_all(destination), destination),
+            Work::Symlink(destination) => made(copy_symlink(&task.path, destination), destination),
+            Work::Unreadable(error) => Err(io::Error::new(error.kind(), error.to_string()).into()),
+        };
+        self.observer.finished(task);
+        let outcome = result.unwrap_or_else(|error| {
+            notes.clear();
+            Some(Outcome::Failed(error))
+        })?;
+        let (path, is_named) = (task.path.clone(), task.is_named);
+        Some(Report { path, is_named, outcome, notes, elapsed: start.elapsed() })
+    }
+
+    fn process_file(&self, task: &Task, target: Target, notes: &mut Vec<Note>) -> Result<Outcome> {
+        remove_stale_draft(target.name);
+        target.links.iter().for_each(|link| remove_stale_draft(link));
+        let original = Original::open(if target.in_place { target.name } else { &task.path })?;
+        let (outcome, draft) = match self.rewrite(task, &original, target, notes) {
+            Err(Error::File(FileError::NotElf)) if !task.is_named => {
+                (Outcome::Skipped(Skip::NotElf), None)
+            }
+            Err(Error::File(FileError::Unsupported(reason))) => {
+                (Outcome::Skipped(Skip::Unsupported(reason)), None)
+            }
+            result => result?,
+        };
+        match draft {
+            Some(draft) if target.in_place => {
+                draft.replace(&original, target.links, !self.options.just_linked)?;
+                let count =
+                    original.metadata().nlink().saturating_sub(1 + target.links.len() as u64);
+                notes.extend((count > 0).then_some(Note::OtherHardLinks { count }));
+            }
+            Some(draft) => draft.publish(&original, target.links)?,
+            None if target.in_place => {}
+            None => {
+                let mut copy = target.start_draft(&original)?;
+                copy.write_copy(&original)?;
+                copy.publish(&original, target.links)?;
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn rewrite(
+        &self,
+        task: &Task,
+        original: &Original,
+        target: Target,
+        notes: &mut Vec<Note>,
+    ) -> Result<(Outcome, Option<Draft>)> {
+        let contents = original.contents()?;
+        let is_signed = original.is_signed(&contents);
+        let before = Sizes { file: original.metadata().len(), debug: contents.debug_size() };
+        if before.debug == 0 {
+            let has_debuglink =
+                matches!(&contents, Contents::Elf(elf) if elf.section(".gnu_debuglink").is_some());
+            return Ok((Outcome::Skipped(Skip::NoDebugInfo { has_debuglink }), None));
+        } else if is_signed && !self.options.drop_signature {
+            return Ok((Outcome::Skipped(Skip::Signed), None));
+        }
+        let _memory = self.budget.take(match &contents {
+            Contents::Elf(elf) => elf.plain_debug_size()?,
+            Contents::Archive(_) => before.file,
+        });
+        let announce = |step: Step| self.observer.started(task, step);
+        let rewrite = Rewrite {
+            options: self.options,
+            original,
+            contents: &contents,
+            target,
+            announce: &announce,
+        };
+        // The scope moves the work to a pool thread, so that no more threads compute than `-j` says.
+        Ok(match rayon::scope(|_| rewrite.run(notes))? {
+            Rewritten::Skipped(skip) => (Outcome::Skipped(skip), None),
+            Rewritten::Unchanged => (Outcome::Unchanged(before), None),
+            Rewritten::Changed { draft, after, verified } => {
+                match &contents {
+                    _ if is_signed => notes.push(Note::SignatureDropped),
+                    Contents::Elf(elf) if !elf.payload().is_empty() => {
+                        notes.push(Note::PayloadMoved {
+                            size: elf.payload().end - elf.payload().start,
+                        });
+                    }
+                    _ => {}
+                }
+                (Outcome::Rewritten { before, after, verified }, Some(draft))
+            }
+        })
+    }
+}
+
+fn copy_symlink(path: &Path, destination: &Path) -> io::Result<()> {
+    let link = fs::read_link(path)?;
+    if fs::read_link(destination).is_ok() {
+        fs::remove_file(destination)?;
+    }
+    create_parent(destination)?;
+    symlink(link, destination)
+}
+
+fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}

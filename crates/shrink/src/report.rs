@@ -1,0 +1,118 @@
+//! What happened to each file.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::{Error, Task};
+
+#[derive(Debug)]
+pub struct Report {
+    /// The path as it was given, or as the walk found it.
+    pub path: PathBuf,
+    /// Whether the file was named, and not found in a folder.
+    pub is_named: bool,
+    pub outcome: Outcome,
+    pub notes: Vec<Note>,
+    pub elapsed: Duration,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Rewritten {
+        before: Sizes,
+        after: Sizes,
+        verified: bool,
+    },
+    /// The file is already as the job would make it.
+    Unchanged(Sizes),
+    Skipped(Skip),
+    /// The original is as it was, and no output was written.
+    Failed(Error),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sizes {
+    pub file: u64,
+    /// The room that the debug sections take in the file.
+    pub debug: u64,
+}
+
+/// Why a whole file was left alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Skip {
+    NotElf,
+    NoDebugInfo {
+        has_debuglink: bool,
+    },
+    Signed,
+    /// Compression was asked for, but firmware tools read no compressed sections.
+    Firmware,
+    Unsupported(String),
+}
+
+impl Skip {
+    /// Whether the file is simply not one for us, as most files in a folder are not.
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::NotElf | Self::NoDebugInfo { .. })
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::NotElf => "not an ELF file",
+            Self::NoDebugInfo { .. } => "no debug info",
+            Self::Signed => "signed, and a rewrite would break the signature",
+            Self::Firmware => "firmware, whose tools read no compressed sections",
+            Self::Unsupported(reason) => reason,
+        })
+    }
+}
+
+/// Something that the user should know about a file that did not fail.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    NotDeduplicated(String),
+    CompatForFirmware,
+    SignatureDropped,
+    PayloadMoved { size: u64 },
+    OtherHardLinks { count: u64 },
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotDeduplicated(reason) => write!(formatter, "not deduplicated: {reason}"),
+            Self::CompatForFirmware => formatter.write_str(
+                "firmware, so written as with --compat: uncompressed, no references across units",
+            ),
+            Self::SignatureDropped => formatter.write_str("its signature was dropped"),
+            Self::PayloadMoved { size } => {
+                write!(formatter, "{size} appended bytes were kept, at the new end of the file")
+            }
+            Self::OtherHardLinks { count: 1 } => {
+                formatter.write_str("1 other hard link still names the old file")
+            }
+            Self::OtherHardLinks { count } => {
+                write!(formatter, "{count} other hard links still name the old file")
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Read,
+    Deduplicate,
+    Write,
+    Verify,
+}
+
+/// Hears of progress, from any thread. `()` ignores it.
+pub trait Observer: Sync {
+    fn started(&self, _task: &Task, _step: Step) {}
+    fn finished(&self, _task: &Task) {}
+}
+
+impl Observer for () {}

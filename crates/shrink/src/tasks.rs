@@ -1,0 +1,158 @@
+//! Turns the paths that the user gave into one task for each file.
+//!
+//! A named symlink is followed, and stays a symlink. Inside a folder symlinks are not followed, so
+//! nothing outside the folder changes. All the names of one file make one task.
+
+use std::collections::HashSet;
+use std::collections::hash_map::{Entry, HashMap};
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use dwindle_elf::{is_draft_name, remove_stale_draft};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::Error;
+use crate::error::Result;
+
+/// One file to process.
+#[derive(Debug)]
+pub struct Task {
+    /// The path as it was given, or as the walk found it.
+    pub path: PathBuf,
+    pub size: u64,
+    pub(crate) is_named: bool,
+    pub(crate) work: Work,
+}
+
+#[derive(Debug)]
+pub(crate) enum Work {
+    /// The file is replaced under all these names, none of which is a symlink.
+    InPlace(Vec<PathBuf>),
+    /// The result is written under all these names.
+    Output(Vec<PathBuf>),
+    /// A folder of the input, to be made at this path of the output.
+    Folder(PathBuf),
+    /// The same for a symlink.
+    Symlink(PathBuf),
+    Unreadable(io::Error),
+}
+
+/// Lists the files in and under `paths`. With `output`, one input goes to that path; several, or
+/// a file when `output` is a folder already, go into it under their own names.
+pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>> {
+    let mut finder = Finder::default();
+    for path in paths {
+        let real = match fs::canonicalize(path) {
+            Ok(real) => real,
+            Err(error) => {
+                finder.push(path.clone(), true, Work::Unreadable(error));
+                continue;
+            }
+        };
+        let destination = output.map(|output| {
+            let goes_inside = paths.len() > 1 || (output.is_dir() && !real.is_dir());
+            let name = path.file_name().or(real.file_name()).filter(|_| goes_inside);
+            let destination = name.map_or(output.into(), |name| output.join(name));
+            fs::canonicalize(&destination).unwrap_or(destination)
+        });
+        finder.walk(
+            path,
+            &real,
+            destination.as_deref().filter(|&destination| destination != real),
+        )?;
+    }
+    Ok(finder.tasks)
+}
+
+#[derive(Default)]
+struct Finder {
+    tasks: Vec<Task>,
+    /// The task for each device and inode, in place or not.
+    by_identity: HashMap<(u64, u64, bool), usize>,
+    /// The input for each path that will be written.
+    targets: HashMap<PathBuf, PathBuf>,
+    /// The files that a task reads to make an output.
+    sources: HashSet<PathBuf>,
+}
+
+impl Finder {
+    fn walk(&mut self, given: &Path, real: &Path, destination: Option<&Path>) -> Result<()> {
+        let entries = WalkDir::new(real).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| Some(entry.path()) != destination) {
+            let rebase = |path: &Path, root: &Path| match path.strip_prefix(real) {
+                Ok(rest) if !rest.as_os_str().is_empty() => root.join(rest),
+                _ => root.to_owned(),
+            };
+            match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
+                Ok((metadata, entry)) => {
+                    let destination = destination.map(|root| rebase(entry.path(), root));
+                    self.add(rebase(entry.path(), given), entry, &metadata, destination)?;
+                }
+                Err(error) => {
+                    let path = rebase(error.path().unwrap_or(real), given);
+                    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+                    self.push(path, false, Work::Unreadable(cause));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        path: PathBuf,
+        entry: DirEntry,
+        metadata: &Metadata,
+        destination: Option<PathBuf>,
+    ) -> Result<()> {
+        let is_named = entry.depth() == 0;
+        if !is_named && is_draft_name(entry.file_name()) {
+            remove_stale_draft(entry.path());
+        } else if metadata.is_dir() || metadata.is_symlink() {
+            if let Some(destination) = destination {
+                let work = if metadata.is_dir() { Work::Folder } else { Work::Symlink };
+                self.push(path, false, work(destination));
+            }
+        } else if metadata.is_file() || is_named {
+            let in_place = destination.is_none();
+            let target = destination.unwrap_or_else(|| entry.path().into());
+            if !self.claim(&target, entry.path())? {
+                return Ok(());
+            }
+            match self.by_identity.entry((metadata.dev(), metadata.ino(), in_place)) {
+                Entry::Occupied(index) => {
+                    let task = &mut self.tasks[*index.get()];
+                    task.is_named |= is_named;
+                    if let Work::InPlace(names) | Work::Output(names) = &mut task.work {
+                        names.push(target);
+                    }
+                }
+                Entry::Vacant(index) => {
+                    index.insert(self.tasks.len());
+                    let work = if in_place { Work::InPlace } else { Work::Output }(vec![target]);
+                    self.tasks.push(Task { path, size: metadata.len(), is_named, work });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reserves `target` for what `source` becomes. False when that pair is listed already.
+    fn claim(&mut self, target: &Path, source: &Path) -> Result<bool> {
+        let overwrites_input = target != source && self.sources.contains(target);
+        let is_overwritten = self.targets.get(source).is_some_and(|other| other != source);
+        self.sources.insert(source.into());
+        match self.targets.insert(target.into(), source.into()) {
+            Some(other) if other == source => Ok(false),
+            None if is_overwritten => Err(Error::OutputClash.in_file(source)),
+            None if !overwrites_input => Ok(true),
+            _ => Err(Error::OutputClash.in_file(target)),
+        }
+    }
+
+    fn push(&mut self, path: PathBuf, is_named: bool, work: Work) {
+        self.tasks.push(Task { path, size: 0, is_named, work });
+    }
+}
