@@ -1,0 +1,215 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use dwindle_shrink::{Job, Options};
+
+/// Makes the debug info of Linux programs small, and proves that nothing was lost
+#[derive(Parser)]
+#[command(name = "dwindle", version, after_help = "Example:\n  dwindle shrink build/server")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Threads to use [default: all cores, or what make or cargo can spare]
+    #[arg(short, long, global = true, value_name = "N", display_order = 100)]
+    pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub style: Style,
+}
+
+/// How results are printed.
+#[derive(Args, Clone, Copy)]
+pub struct Style {
+    /// Print the report as JSON
+    #[arg(long, global = true, display_order = 101)]
+    pub json: bool,
+    /// Print only errors
+    #[arg(short, long, global = true, display_order = 102)]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Deduplicate, compress and verify: the main job
+    #[command(after_help = "Examples:\n  dwindle shrink server\n  \
+                            dwindle shrink build/ -o small/")]
+    Shrink(ShrinkFlags),
+    /// Deduplicate and verify, but store the result uncompressed
+    #[command(after_help = "Example:\n  dwindle dedup debian/tmp/usr/lib/debug")]
+    Dedup(DedupFlags),
+    /// Compress debug sections, and change nothing else
+    #[command(after_help = "Examples:\n  dwindle compress libfoo.a\n  \
+                            dwindle compress --format zstd --level best server -o server.small")]
+    Compress(CompressFlags),
+    /// Store compressed debug sections plain again
+    #[command(after_help = "Example:\n  dwindle decompress server -o server.plain")]
+    Decompress(DecompressFlags),
+    /// Check that AFTER says all that BEFORE said
+    #[command(after_help = "Exit status: 0 if nothing was lost, 1 if the files differ, 2 if they \
+                            could not be checked.\n\nExample:\n  dwindle verify server server.small")]
+    Verify {
+        /// The original file
+        before: PathBuf,
+        /// The rewritten file, by dwindle or any other tool
+        after: PathBuf,
+    },
+    /// Link dwindle's drop-in names, such as ld.dwindle, into a folder
+    #[command(after_help = "Example:\n  dwindle shims ~/.dwindle\n  gcc -B ~/.dwindle -g main.c")]
+    Shims {
+        /// A folder for the links alone; it is made if need be
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// ELF files, archives, and folders to search for them
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Write here and keep the input; a folder, for several inputs [default: in place]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Rewrite signed files too; they must then be signed again
+    #[arg(long)]
+    drop_signature: bool,
+}
+
+#[derive(Args)]
+struct Compression {
+    /// How hard to try
+    #[arg(long, value_enum, default_value_t)]
+    level: Level,
+    /// The format of compressed sections
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Level {
+    /// For the edit-link loop
+    Fast,
+    /// For packages
+    #[default]
+    Default,
+    /// For archives; also recompresses what is compressed already
+    Best,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// Every reader takes it
+    #[default]
+    Zlib,
+    /// Quicker to read, but Rust's backtraces and older tools cannot
+    Zstd,
+}
+
+#[derive(Args)]
+struct Deduplication {
+    /// Write for pahole, probe-rs and defmt: uncompressed, and no references across units
+    /// [default for firmware]
+    #[arg(long)]
+    compat: bool,
+    /// Treat firmware like any other file
+    #[arg(long, conflicts_with = "compat")]
+    no_compat: bool,
+    /// Do not compare the result with the original
+    #[arg(long)]
+    no_verify: bool,
+}
+
+#[derive(Args)]
+pub struct ShrinkFlags {
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    compression: Compression,
+    #[command(flatten)]
+    deduplication: Deduplication,
+}
+
+#[derive(Args)]
+pub struct DedupFlags {
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    deduplication: Deduplication,
+}
+
+#[derive(Args)]
+pub struct CompressFlags {
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    compression: Compression,
+    /// Compress firmware too, though defmt reads no compressed sections
+    #[arg(long)]
+    no_compat: bool,
+}
+
+#[derive(Args)]
+pub struct DecompressFlags {
+    #[command(flatten)]
+    pub files: Files,
+}
+
+impl Files {
+    fn options(&self, job: Job) -> Options {
+        Options { job, drop_signature: self.drop_signature, ..Options::default() }
+    }
+}
+
+impl From<Level> for dwindle_shrink::Level {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Fast => Self::Fast,
+            Level::Default => Self::Default,
+            Level::Best => Self::Best,
+        }
+    }
+}
+
+impl Compression {
+    fn apply(&self, options: Options) -> Options {
+        let format = match self.format {
+            Format::Zlib => dwindle_shrink::Format::Zlib,
+            Format::Zstd => dwindle_shrink::Format::Zstd,
+        };
+        Options { level: self.level.into(), format, ..options }
+    }
+}
+
+impl Deduplication {
+    fn apply(&self, options: Options) -> Options {
+        let compat = (self.compat || self.no_compat).then_some(self.compat);
+        Options { compat, verify: !self.no_verify, ..options }
+    }
+}
+
+impl ShrinkFlags {
+    pub fn options(&self) -> Options {
+        self.deduplication.apply(self.compression.apply(self.files.options(Job::Shrink)))
+    }
+}
+
+impl DedupFlags {
+    pub fn options(&self) -> Options {
+        self.deduplication.apply(self.files.options(Job::Dedup))
+    }
+}
+
+impl CompressFlags {
+    pub fn options(&self) -> Options {
+        let options = self.compression.apply(self.files.options(Job::Compress));
+        Options { compat: self.no_compat.then_some(false), ..options }
+    }
+}
+
+impl DecompressFlags {
+    pub fn options(&self) -> Options {
+        self.files.options(Job::Decompress)
+    }
+}

@@ -1,0 +1,5 @@
+//! One module for each kind of command.
+
+pub mod rewrite;
+pub mod shims;
+pub mod verify;

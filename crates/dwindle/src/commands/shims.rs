@@ -1,0 +1,44 @@
+//! `shims DIR`.
+
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, fs, path};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+
+use crate::cli::Style;
+use crate::linker;
+use crate::report::{json, text};
+
+pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
+    let program = env::current_exe().context("cannot find dwindle's own path")?;
+    let folder = path::absolute(folder)?;
+    let links = linker::NAMES.map(|(name, _)| folder.join(name));
+    for link in &links {
+        let is_ours = fs::read_link(link).is_ok_and(|old| old.file_name() == program.file_name());
+        ensure!(
+            is_ours || link.symlink_metadata().is_err(),
+            "{} is another program: give the shims a folder of their own",
+            text::path(link)
+        );
+    }
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", text::path(&folder)))?;
+    for link in &links {
+        // If a link is there and stays, making the new one fails.
+        let _ = fs::remove_file(link);
+        symlink(&program, link).with_context(|| format!("cannot make {}", text::path(link)))?;
+    }
+    if style.json {
+        let links = links.map(|link| link.to_string_lossy().into_owned());
+        text::print(&json::to_text(&json!({ "links": links })))?;
+    } else if !style.quiet {
+        let folder = text::path(&folder);
+        text::print(&format!(
+            "To compress at link time, link with one of:\n  \
+             gcc -B{folder}\n  clang --ld-path={folder}/ld.dwindle\n"
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

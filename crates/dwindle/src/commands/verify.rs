@@ -1,0 +1,34 @@
+//! `verify BEFORE AFTER`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use dwindle_shrink::{Error, compare_files};
+use serde_json::json;
+
+use crate::cli::Style;
+use crate::report::{json, text};
+
+pub fn run(before: &Path, after: &Path, style: Style) -> anyhow::Result<ExitCode> {
+    let result = compare_files(before, after);
+    let names = format!("{} against {}", text::path(after), text::path(before));
+    if style.json {
+        text::print(&json::to_text(&match &result {
+            Ok(found) if found.is_empty() => json!({ "status": "same", "differences": found }),
+            Ok(found) => json!({ "status": "different", "differences": found }),
+            Err(error) => json!({ "status": "failed", "reason": error.to_string() }),
+        }))?;
+    }
+    let differences = result.map_err(|error| match error {
+        Error::In { .. } => anyhow::Error::from(error),
+        error => anyhow::Error::from(error).context(names.clone()),
+    })?;
+    if !style.json && !differences.is_empty() {
+        let lines =
+            differences.iter().map(|difference| format!("  {}\n", text::escape(difference)));
+        text::print(&format!("{names}: they differ\n{}", lines.collect::<String>()))?;
+    } else if !style.json && !style.quiet {
+        text::print(&format!("{names}: nothing was lost\n"))?;
+    }
+    Ok(if differences.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,48 @@
+//! Finds and runs the real linker.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::{env, fs};
+
+use anyhow::{Context, ensure};
+
+const LINKER_VARIABLE: &str = "DWINDLE_LINKER";
+/// Set for the real linker, to catch a script that leads back to us.
+const RUNNING_VARIABLE: &str = "DWINDLE_IS_LINKING";
+/// gcc lists its `-B` folders and its own in the first. They hold a cross linker, and rustc's lld.
+const SEARCH_VARIABLES: [&str; 2] = ["COMPILER_PATH", "PATH"];
+
+pub fn run(
+    chosen: Option<&OsStr>,
+    default: &str,
+    arguments: &[OsString],
+) -> anyhow::Result<ExitStatus> {
+    ensure!(
+        env::var_os(RUNNING_VARIABLE).is_none(),
+        "the real linker leads back to dwindle: set {LINKER_VARIABLE} to its full path"
+    );
+    let from_environment = env::var_os(LINKER_VARIABLE).filter(|name| !name.is_empty());
+    let name = chosen.or(from_environment.as_deref()).unwrap_or(default.as_ref());
+    let path = find(name).with_context(|| {
+        format!("cannot find the linker {}: install it, or set {LINKER_VARIABLE}", name.display())
+    })?;
+    let status = Command::new(&path).args(arguments).env(RUNNING_VARIABLE, "1").status();
+    status.with_context(|| format!("cannot run the linker {}", path.display()))
+}
+
+/// The first program of this name that is not one of our own names. `lld` and `gold` mean `ld.lld`
+/// and `ld.gold`, as in `-fuse-ld`.
+fn find(name: &OsStr) -> Option<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return Some(name.into());
+    }
+    let own_path = env::current_exe().ok();
+    let lists: Vec<_> = SEARCH_VARIABLES.into_iter().filter_map(env::var_os).collect();
+    let prefixed: OsString = [OsStr::new("ld."), name].into_iter().collect();
+    [&prefixed, name].into_iter().find_map(|name| {
+        let mut paths = lists.iter().flat_map(env::split_paths).map(|folder| folder.join(name));
+        paths.find(|path| path.is_file() && fs::canonicalize(path).ok() != own_path)
+    })
+}

@@ -1,0 +1,45 @@
+//! The `dwindle` command: parses flags, calls the libraries, and prints what they report.
+
+mod cli;
+mod commands;
+mod linker;
+mod process;
+mod report;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+use report::text::complain;
+
+/// The exit status when a command cannot do its work at all. clap uses it for bad flags too.
+const CANNOT_RUN: u8 = 2;
+
+fn main() -> ExitCode {
+    let mut arguments = env::args_os();
+    let program = PathBuf::from(arguments.next().unwrap_or_default());
+    let result = match linker::NAMES.iter().find(|(name, _)| program.ends_with(name)) {
+        Some((_, real_linker)) => linker::run(real_linker, arguments.collect()),
+        None => run(process::start(), Cli::parse()),
+    };
+    result.unwrap_or_else(|error| {
+        complain(format_args!("{error:#}"));
+        CANNOT_RUN.into()
+    })
+}
+
+fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCode> {
+    let _tokens = process::start_pool(cli.jobs, jobserver)?;
+    let rewrite = |files, options| commands::rewrite::run(files, options, cli.style);
+    match &cli.command {
+        Command::Shrink(flags) => rewrite(&flags.files, flags.options()),
+        Command::Dedup(flags) => rewrite(&flags.files, flags.options()),
+        Command::Compress(flags) => rewrite(&flags.files, flags.options()),
+        Command::Decompress(flags) => rewrite(&flags.files, flags.options()),
+        Command::Verify { before, after } => commands::verify::run(before, after, cli.style),
+        Command::Shims { folder } => commands::shims::run(folder, cli.style),
+    }
+}

@@ -1,0 +1,56 @@
+//! Sets up the process: signals, the jobserver, and the one thread pool.
+
+use std::num::NonZeroUsize;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+use std::{iter, thread};
+
+use anyhow::Context;
+use jobserver::{Acquired, Client};
+
+/// Call it while no file of ours is open. Returns the jobserver of a parent make or cargo.
+#[allow(unsafe_code)]
+pub fn start() -> Option<Client> {
+    // SAFETY: no handler is installed. Passing a file size limit is then an error to report, like a
+    // full disk, and not sudden death.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    // SAFETY: no file of ours is open, so the descriptors named in the environment are not ours.
+    unsafe { Client::from_env_ext(true) }.client.ok()
+}
+
+/// Starts as many threads as `-j` says. Without it: one for each core that the affinity mask and
+/// the cgroup allow, but under a jobserver only as many as it can spare. Hold the tokens until exit.
+pub fn start_pool(
+    jobs: Option<NonZeroUsize>,
+    jobserver: Option<Client>,
+) -> anyhow::Result<Vec<Acquired>> {
+    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let mut tokens = Vec::new();
+    let threads = match (jobs, jobserver) {
+        (Some(jobs), _) => jobs.get(),
+        (None, None) => cores,
+        (None, Some(jobserver)) => {
+            tokens.extend(iter::from_fn(|| jobserver.try_acquire().ok()?).take(cores - 1));
+            tokens.len() + 1
+        }
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    pool.with_context(|| format!("cannot start {threads} threads"))?;
+    Ok(tokens)
+}
+
+/// Ends as a child process did: by its signal, or with its exit code.
+#[allow(unsafe_code)]
+pub fn end_like(child: ExitStatus) -> ExitCode {
+    if let Some(signal) = child.signal() {
+        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: these calls touch no memory but `no_core`. A core of ours would replace the
+        // child's.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    child.code().map_or(ExitCode::FAILURE, |code| (code as u8).into())
+}
