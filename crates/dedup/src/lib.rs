@@ -22,6 +22,7 @@ use dwindle_dwarf::Sections;
 pub use error::Error;
 use error::{Result, unsupported};
 use graph::Graph;
+use index::Indexes;
 use read::Input;
 
 /// A rewrite must save more than one part in this many. A second run saves less than that, which
@@ -59,15 +60,17 @@ pub struct Rewritten {
 
 /// Rewrites the debug sections of a linked file. Gives `None` if that would save next to nothing.
 pub fn deduplicate(sections: &Sections, options: &Options) -> Result<Option<Rewritten>> {
-    let input = Input::read(sections)?;
+    let mut input = Input::read(sections)?;
     if input.units.is_empty() {
         return Ok(None);
     }
+    let indexes = Indexes::read(&mut input)?;
     let (mut graph, mut digests) = Graph::scan(&input, options.cross_unit_references)?;
+    indexes.flag_targets(&input, &mut graph)?;
     let dropped = live::mark_live(&input, &mut graph)?;
     let representatives = equal::choose_representatives(&input, &mut graph, &mut digests);
     let plan = place::place(&input, &mut graph, representatives, digests.names)?;
-    let mut written = write::write_sections(&input, &graph, &plan, &dropped)?;
+    let mut written = write::write_sections(&input, &graph, &plan, &dropped, &indexes)?;
     written.push((".debug_str_offsets", Vec::new()));
     // A `.dwo` file indexes the address table, so that must not change under it.
     if !input.units.iter().any(|unit| unit.is_skeleton()) {

@@ -20,6 +20,8 @@ pub struct Dialect {
     /// A relative path cannot be respelled under an absolute directory, or under an unknown one.
     has_absolute_directory: bool,
     hidden_directory: Option<u64>,
+    /// lldb takes `.debug_names` to be complete for each unit that it lists.
+    is_in_name_index: bool,
 }
 
 impl Dialect {
@@ -28,6 +30,7 @@ impl Dialect {
         Dialect {
             encoding: unit.encoding,
             family: unit.family(),
+            is_in_name_index: unit.is_in_name_index,
             has_absolute_directory: lines.is_some_and(|it| it.directories[0].starts_with(b"/")),
             hidden_directory: lines.and_then(|lines| lines.hidden_directory),
         }
@@ -119,7 +122,7 @@ fn first_with_each_key(graph: &Graph, keys: &[u128]) -> Vec<NodeId> {
         let mut seen = HashMap::new();
         for (id, &key) in graph.ids().zip(keys) {
             let halves = [key as u64, (key >> 64) as u64];
-            if (halves[1] >> 32) * shares >> 32 == share && graph[id].is_shareable() {
+            if ((halves[1] >> 32) * shares) >> 32 == share && graph[id].is_shareable() {
                 firsts[id as usize].store(*seen.entry(halves).or_insert(id), Relaxed);
             }
         }

@@ -95,6 +95,8 @@ bitflags::bitflags! {
         const DISSENTING = 1 << 16;
         /// A class that gains members from its other copies.
         const EXTENDED = 1 << 17;
+        /// An index names one of its entries.
+        const INDEXED = 1 << 18;
     }
 }
 

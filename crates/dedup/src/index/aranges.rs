@@ -4,33 +4,41 @@ use hashbrown::HashMap;
 
 use crate::error::{Result, corrupt, unsupported};
 use crate::read::{AddressRange, Input};
-use crate::write::{Buffer, Linker, Shared};
+use crate::write::{Buffer, PlacedUnit, Shared};
 
-pub fn write(shared: &Shared, linker: &Linker) -> Result<Vec<u8>> {
+/// The addresses that a unit describes, in order. `None` if it needs no table.
+pub type UnitCode = Option<Vec<AddressRange>>;
+
+pub fn of_each_unit(shared: &Shared, placed: &[PlacedUnit]) -> Result<Vec<UnitCode>> {
     let Shared { input, plan, dropped, .. } = *shared;
     let mut listed = read(input)?;
-    let mut output = Buffer::new(input.big_endian);
-    for (unit, placed) in plan.units.iter().zip(&linker.units) {
+    let code = plan.units.iter().zip(placed).map(|(unit, placed)| {
         let source = &input.units[unit.source];
-        let encoding = source.encoding;
         // The input's table can also list data, and the code of a unit that does not say where it is.
         let listed = unit.shared.is_none().then(|| listed.remove(&source.start)).flatten();
         let had_table = listed.is_some();
         let mut ranges = listed.unwrap_or_else(|| placed.code.clone());
         ranges.retain(|&range| {
             range.start < range.end
-                && !input.code.is_dead(range.start, encoding)
+                && !input.code.is_dead(range.start, source.encoding)
                 && !dropped.covers(unit.source, range)
         });
-        if ranges.is_empty() && !had_table {
-            continue;
-        }
         ranges.sort_unstable();
         ranges.dedup_by(|next, last| {
             let touches = next.start <= last.end;
             last.end = if touches { last.end.max(next.end) } else { last.end };
             touches
         });
+        (had_table || !ranges.is_empty()).then_some(ranges)
+    });
+    Ok(code.collect())
+}
+
+pub fn write(shared: &Shared, placed: &[PlacedUnit], code: &[UnitCode]) -> Result<Vec<u8>> {
+    let mut output = Buffer::new(shared.input.big_endian);
+    for ((unit, placed), ranges) in shared.plan.units.iter().zip(placed).zip(code) {
+        let Some(ranges) = ranges else { continue };
+        let encoding = shared.input.units[unit.source].encoding;
         let (start, table) = (output.len(), output.open_table(encoding.offset_size));
         output.uint(2, 2);
         output.offset(placed.offset, encoding.offset_size)?;
@@ -38,7 +46,7 @@ pub fn write(shared: &Shared, linker: &Linker) -> Result<Vec<u8>> {
         let header =
             (output.len() - start).next_multiple_of(2 * usize::from(encoding.address_size));
         output.bytes.resize(start + header, 0);
-        for range in ranges.into_iter().chain([AddressRange { start: 0, end: 0 }]) {
+        for range in ranges.iter().chain([&AddressRange { start: 0, end: 0 }]) {
             output.uint(range.start, encoding.address_size);
             output.uint(range.end - range.start, encoding.address_size);
         }

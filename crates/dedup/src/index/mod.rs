@@ -1,13 +1,65 @@
 //! Rewrites the tables that lead from addresses and names to units and entries.
 
 mod aranges;
+mod gdb;
+mod moves;
+mod names;
+mod public;
 
 use crate::error::Result;
+use crate::graph::{Flags, Graph};
+use crate::read::Input;
 use crate::write::{Linker, Shared};
+use moves::Moves;
 
-pub fn rewrite_indexes(
-    shared: &Shared,
-    linker: &mut Linker,
-) -> Result<Vec<(&'static str, Vec<u8>)>> {
-    Ok(vec![(".debug_aranges", aranges::write(shared, linker)?)])
+/// The input's indexes that name single entries.
+pub struct Indexes<'a> {
+    names: Vec<names::Table<'a>>,
+    public: Vec<public::Section<'a>>,
+}
+
+impl<'a> Indexes<'a> {
+    /// Also notes which units `.debug_names` covers.
+    pub fn read(input: &mut Input<'a>) -> Result<Self> {
+        let names = names::read(input)?;
+        for &unit in names.iter().flat_map(|table| &table.compile_units) {
+            input.units[unit].is_in_name_index = true;
+        }
+        Ok(Indexes { names, public: public::read(input)? })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.public.iter().all(|section| section.sets.is_empty())
+    }
+
+    /// Has the writer report where the indexed entries go.
+    pub fn flag_targets(&self, input: &Input, graph: &mut Graph) -> Result<()> {
+        let named = self.names.iter().flat_map(|table| table.positions(input));
+        for position in named.chain(self.public.iter().flat_map(|it| it.positions(input))) {
+            let (id, depth) = graph.locate(input, position)?;
+            graph[id].flags |= Flags::INDEXED;
+            if depth != 0 {
+                graph[id].flags |= Flags::INTERIOR_TARGET;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write(
+        &self,
+        shared: &Shared,
+        linker: &mut Linker,
+    ) -> Result<Vec<(&'static str, Vec<u8>)>> {
+        let code = aranges::of_each_unit(shared, &linker.units)?;
+        let mut moves = Moves::new(shared, &linker.units, &linker.entries);
+        let mut sections = vec![
+            (".debug_aranges", aranges::write(shared, &linker.units, &code)?),
+            (".gdb_index", gdb::write(&mut moves, &code)?),
+            (".debug_names", names::write(&self.names, &mut moves, &mut linker.names)?),
+        ];
+        for section in &self.public {
+            sections.push((section.name, section.write(&mut moves)?));
+        }
+        Ok(sections)
+    }
 }

@@ -42,7 +42,8 @@ impl Items {
                     continue;
                 }
                 let representative = representatives[id as usize];
-                let targeted = node.flags & (Flags::INTERIOR_TARGET | Flags::FOREIGN_TARGET);
+                let targeted =
+                    node.flags & (Flags::INTERIOR_TARGET | Flags::FOREIGN_TARGET | Flags::INDEXED);
                 if !targeted.is_empty() {
                     graph[representative].flags |= targeted;
                 }

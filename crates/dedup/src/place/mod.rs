@@ -28,6 +28,8 @@ pub struct Plan {
     pub units: Vec<OutputUnit>,
     /// For each input unit, the output unit that it becomes.
     pub successors: Vec<Option<u32>>,
+    /// For each input unit, an output unit that sees all that it held.
+    pub heirs: Vec<Option<u32>>,
 }
 
 pub struct OutputUnit {
@@ -35,6 +37,7 @@ pub struct OutputUnit {
     pub source: usize,
     /// The content of a new partial unit. `None` for the others.
     pub shared: Option<Vec<NodeId>>,
+    pub is_partial: bool,
     pub imports: Vec<u32>,
     /// The input bytes of what it holds.
     pub weight: u64,
@@ -75,7 +78,9 @@ pub fn place(
         unit.imports.dedup();
     }
     let gained_members = gain_members(graph, &representatives);
-    Ok(Plan { representatives, homes, gained_members, units, successors })
+    let heir = |viewers: &Vec<u32>| successors[*viewers.first()? as usize];
+    let heirs = importers.iter().map(heir).collect();
+    Ok(Plan { representatives, homes, gained_members, units, successors, heirs })
 }
 
 /// For each unit, the compile units that see it: itself, or those that import it by any path.
@@ -110,7 +115,8 @@ fn continue_input_units(
     let mut successors = vec![None; input.units.len()];
     for source in partial.into_iter().filter(|&unit| holds_something(unit)).chain(whole) {
         successors[source] = Some(units.len() as u32);
-        units.push(OutputUnit { source, shared: None, imports: Vec::new(), weight: 0 });
+        let is_partial = input.units[source].role == Role::Partial;
+        units.push(OutputUnit { source, shared: None, is_partial, imports: Vec::new(), weight: 0 });
     }
     successors
 }

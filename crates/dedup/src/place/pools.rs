@@ -49,7 +49,13 @@ pub fn fill(
     for (group, _, id, item) in shared {
         if open_group.replace(group) != Some(group) || units[units.len() - 1].weight >= POOL_SIZE {
             let source = graph.unit_of(id);
-            units.push(OutputUnit { source, shared: None, imports: Vec::new(), weight: 0 });
+            units.push(OutputUnit {
+                source,
+                shared: None,
+                is_partial: true,
+                imports: Vec::new(),
+                weight: 0,
+            });
         }
         let pool = units.len() - 1;
         units[pool].shared.get_or_insert_default().push(id);

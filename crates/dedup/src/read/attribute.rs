@@ -137,7 +137,7 @@ impl Kind {
             DW_AT_ranges | DW_AT_start_scope => Kind::Ranges,
             DW_AT_GNU_locviews => Kind::Views,
             DW_AT_macros | DW_AT_GNU_macros => Kind::Macros,
-            DW_AT_macro_info | DW_AT_GNU_pubnames | DW_AT_GNU_pubtypes => Kind::Foreign,
+            DW_AT_macro_info => Kind::Foreign,
             DW_AT_str_offsets_base
             | DW_AT_addr_base
             | DW_AT_rnglists_base

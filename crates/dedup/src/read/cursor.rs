@@ -32,6 +32,11 @@ impl<'a> Cursor<'a> {
         self.position > self.data.len()
     }
 
+    /// The bytes that are still to be read.
+    pub fn rest(&self) -> &'a [u8] {
+        self.data.get(self.position..).unwrap_or_default()
+    }
+
     /// The bytes read since `start`.
     pub fn since(&self, start: usize) -> &'a [u8] {
         self.data.get(start..self.position).unwrap_or_default()
@@ -97,7 +102,7 @@ impl<'a> Cursor<'a> {
 
     /// A string, without the zero that ends it.
     pub fn string(&mut self) -> &'a [u8] {
-        let rest = self.data.get(self.position..).unwrap_or_default();
+        let rest = self.rest();
         let length = memchr::memchr(0, rest).unwrap_or(rest.len());
         self.bytes(length as u64 + 1);
         &rest[..length]

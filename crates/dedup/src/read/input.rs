@@ -56,6 +56,19 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The index of the unit whose header is at `position`.
+    pub fn unit_starting_at(&self, position: u64) -> Option<usize> {
+        self.units.binary_search_by_key(&position, |unit| unit.start).ok()
+    }
+
+    /// The unit that an index lists at `offset`. Before DWARF 5, type units had their own section.
+    pub fn listed_unit(&self, offset: u64, is_type_unit: bool) -> Option<usize> {
+        let in_debug_types = offset.saturating_add(self.sections.get(".debug_info").len() as u64);
+        let mut units =
+            [offset, in_debug_types].into_iter().filter_map(|at| self.unit_starting_at(at));
+        units.find(|&unit| matches!(self.units[unit].role, Role::Type { .. }) == is_type_unit)
+    }
+
     pub fn line_table(&self, unit: &Unit) -> Option<&LineTable<'a>> {
         unit.line_table.map(|index| &self.line_tables[index])
     }

@@ -93,6 +93,7 @@ pub struct Unit<'a> {
     /// An index into [`Input::line_tables`](super::Input::line_tables).
     pub line_table: Option<usize>,
     pub root_entry: Entry,
+    pub is_in_name_index: bool,
     pub(super) abbreviations_offset: u64,
     pub(super) abbreviations: Arc<Abbreviations>,
     pub(super) string_offsets: Indexed<'a>,
@@ -172,6 +173,7 @@ impl<'a> Unit<'a> {
             base_address: 0,
             line_table: None,
             root_entry: Entry::default(),
+            is_in_name_index: false,
             abbreviations_offset,
             abbreviations: Arc::default(),
             string_offsets: indexed(".debug_str_offsets"),
@@ -205,6 +207,11 @@ impl<'a> Unit<'a> {
         self.base_address = root.find(DW_AT_low_pc).map_or(0, |low| low.value);
         self.root_entry = root;
         Ok(())
+    }
+
+    /// Where its header is in its own section.
+    pub fn offset(&self) -> u64 {
+        self.start - self.origin
     }
 
     pub fn family(&self) -> Family {
@@ -261,6 +268,6 @@ impl<'a> Unit<'a> {
 impl fmt::Display for Unit<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let section = if self.in_debug_types { ".debug_types" } else { ".debug_info" };
-        write!(formatter, "the unit at {:#x} of {section}", self.start - self.origin)
+        write!(formatter, "the unit at {:#x} of {section}", self.offset())
     }
 }

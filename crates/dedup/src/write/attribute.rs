@@ -169,7 +169,7 @@ impl<'a> UnitWriter<'_, 'a> {
                 self.draft.implicit_const(name, value as i64);
             }
             ..0x100 => self.draft.attribute(name, DW_FORM_data1).u8(value as u8),
-            ..0x1_0000 => self.draft.attribute(name, DW_FORM_data2).uint(value, 2),
+            0x100..0x1_0000 => self.draft.attribute(name, DW_FORM_data2).uint(value, 2),
             _ => self.draft.attribute(name, DW_FORM_udata).uleb(value),
         }
     }

@@ -7,6 +7,7 @@ use super::files::FileTable;
 use super::strings::{Names, Paths};
 use super::{Buffer, EntryKey};
 use crate::error::{Result, corrupt};
+use crate::graph::NodeId;
 use crate::place::Plan;
 use crate::read::{AddressRange, Input};
 
@@ -17,6 +18,8 @@ pub struct FinishedUnit {
     pub files: Option<FileTable>,
     pub code: Vec<AddressRange>,
     pub root: u32,
+    pub described: u32,
+    pub namespaces: Vec<(NodeId, u32)>,
     /// The entries that other units or an index may refer to, with their offsets in the unit.
     pub exports: Vec<(EntryKey, u32)>,
 }
@@ -25,7 +28,10 @@ pub struct FinishedUnit {
 pub struct PlacedUnit {
     pub offset: u64,
     pub length: u64,
-    root: u64,
+    pub root: u64,
+    /// The offsets in the unit of a type unit's type, and of the namespaces that it opens.
+    pub described: u32,
+    pub namespaces: Vec<(NodeId, u32)>,
     pub code: Vec<AddressRange>,
 }
 
@@ -127,6 +133,8 @@ impl<'w, 'a> Linker<'w, 'a> {
             offset: starts.unit,
             length,
             root: in_section(unit.root),
+            described: unit.described,
+            namespaces: unit.namespaces,
             code: unit.code,
         });
         for (part, fragment) in

@@ -20,10 +20,13 @@ use std::ops::Range;
 
 pub use buffer::Buffer;
 use hashbrown::HashMap;
-pub use link::Linker;
+pub use link::{Linker, PlacedUnit};
+pub use strings::Names;
+pub use targets::Targets;
 
 use crate::error::Result;
 use crate::graph::{Flags, Graph, NodeId};
+use crate::index::Indexes;
 use crate::live::DroppedCode;
 use crate::place::Plan;
 use crate::read::Input;
@@ -75,6 +78,7 @@ pub struct Shared<'w, 'a> {
     pub graph: &'w Graph,
     pub plan: &'w Plan,
     pub dropped: &'w DroppedCode,
+    has_entry_index: bool,
     lines: &'w Moved,
     macros: &'w Moved,
 }
@@ -85,18 +89,21 @@ pub fn write_sections(
     graph: &Graph,
     plan: &Plan,
     dropped: &DroppedCode,
+    indexes: &Indexes,
 ) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let mut names = strings::Names::default();
     let (line_section, lines) = lines::write_line_tables(input, dropped)?;
     let (macro_section, macros) = macros::write_macros(input, &lines, &mut names)?;
-    let shared = Shared { input, graph, plan, dropped, lines: &lines, macros: &macros };
+    let has_entry_index = !indexes.is_empty();
+    let shared =
+        Shared { input, graph, plan, dropped, has_entry_index, lines: &lines, macros: &macros };
     let mut linker = Linker::new(input, plan, line_section, names);
     crate::ordered::stream(
         batches(plan).into_iter(),
         |batch| write_batch(&shared, batch),
         |(abbreviations, units)| linker.append(&abbreviations.bytes, units),
     )?;
-    let mut sections = crate::index::rewrite_indexes(&shared, &mut linker)?;
+    let mut sections = indexes.write(&shared, &mut linker)?;
     sections.push((".debug_macro", macro_section.bytes));
     sections.extend(linker.finish()?);
     Ok(sections)
@@ -126,11 +133,21 @@ fn write_batch(shared: &Shared, batch: Range<u32>) -> Result<(Buffer, Vec<Finish
     let mut table = Buffer::new(shared.input.big_endian);
     let codes = abbreviations.write(&mut table);
     let finish = |unit: unit::DraftedUnit| {
-        let unit::DraftedUnit { draft, mut locations, ranges, files, code, root } = unit;
+        let unit::DraftedUnit {
+            draft,
+            mut locations,
+            ranges,
+            files,
+            code,
+            root,
+            described,
+            namespaces,
+        } = unit;
         let (body, offsets, labels) = draft.finish(&codes)?;
         locations.settle(&offsets)?;
-        let is_exported =
-            |key: EntryKey| files.is_some() || shared.graph[key.node()].is(Flags::FOREIGN_TARGET);
+        let is_exported = |key: EntryKey| {
+            files.is_some() || shared.graph[key.node()].is(Flags::FOREIGN_TARGET | Flags::INDEXED)
+        };
         let exported = labels.into_iter().filter(|&(key, _)| is_exported(key));
         let exports = exported.map(|(key, label)| (key, offsets[label as usize])).collect();
         Ok(FinishedUnit {
@@ -140,6 +157,8 @@ fn write_batch(shared: &Shared, batch: Range<u32>) -> Result<(Buffer, Vec<Finish
             files,
             code,
             root: offsets[root as usize],
+            described: offsets[described as usize],
+            namespaces: namespaces.into_iter().map(|(id, at)| (id, offsets[at as usize])).collect(),
             exports,
         })
     };

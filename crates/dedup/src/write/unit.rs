@@ -25,6 +25,10 @@ pub struct DraftedUnit {
     /// The addresses of the code that it describes.
     pub code: Vec<AddressRange>,
     pub root: Label,
+    /// For a type unit, its type. For another, the root.
+    pub described: Label,
+    /// The indexed namespaces that it opens, by their representatives.
+    pub namespaces: Vec<(NodeId, Label)>,
 }
 
 pub struct UnitWriter<'w, 'a> {
@@ -44,6 +48,7 @@ pub struct UnitWriter<'w, 'a> {
     pub spare_entries: Vec<Entry>,
     pub expression: Fragment,
     open_scopes: Vec<NodeId>,
+    namespaces: Vec<(NodeId, Label)>,
 }
 
 pub fn draft_unit(
@@ -54,7 +59,7 @@ pub fn draft_unit(
     let Shared { input, graph, plan, .. } = *shared;
     let output = &plan.units[home as usize];
     let source = &input.units[output.source];
-    let is_partial = output.shared.is_some() || source.role == Role::Partial;
+    let is_partial = output.is_partial;
     let buffer = Buffer::new(input.big_endian);
     let mut writer = UnitWriter {
         shared,
@@ -70,19 +75,23 @@ pub fn draft_unit(
         spare_entries: Vec::new(),
         expression: Fragment::new(buffer),
         open_scopes: Vec::new(),
+        namespaces: Vec::new(),
     };
-    writer.header(source, is_partial)?;
+    let described = writer.header(source, is_partial)?;
     let root = writer.draft.new_label();
     writer.draft.place(root);
     let code = writer.root(output, source)?;
     writer.content(output)?;
     writer.end();
     let (locations, ranges) = writer.lists.finish()?;
-    Ok(DraftedUnit { draft: writer.draft, locations, ranges, files: writer.files, code, root })
+    let UnitWriter { draft, files, namespaces, .. } = writer;
+    let described = described.unwrap_or(root);
+    Ok(DraftedUnit { draft, locations, ranges, files, code, root, described, namespaces })
 }
 
 impl<'a> UnitWriter<'_, 'a> {
-    fn header(&mut self, source: &Unit, is_partial: bool) -> Result<()> {
+    /// For a type unit, gives the label of its type.
+    fn header(&mut self, source: &Unit, is_partial: bool) -> Result<Option<Label>> {
         let Encoding { version, address_size, offset_size } = self.encoding;
         let role = if is_partial { Role::Partial } else { source.role };
         let body = &mut self.draft.body;
@@ -106,10 +115,11 @@ impl<'a> UnitWriter<'_, 'a> {
                 body.buffer.uint(signature, 8);
                 let label = self.draft.label(self.targets.find(described)?.key);
                 self.draft.body.reserve(offset_size, Target::InUnit(label));
+                return Ok(Some(label));
             }
             Role::Compile | Role::Partial => {}
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Begins the root entry, and gives the addresses that it says the unit's code has.
@@ -233,12 +243,17 @@ impl<'a> UnitWriter<'_, 'a> {
 
     /// Begins a namespace, or a *shell*: a declaration of a class, to put some members in.
     fn begin_scope(&mut self, id: NodeId, is_own: bool) -> Result<()> {
-        let Shared { input, graph, .. } = *self.shared;
+        let Shared { input, graph, plan, has_entry_index, .. } = *self.shared;
         let (unit, entry) = (&input.units[graph.unit_of(id)], graph.first_entry(input, id)?);
         if is_own {
             self.name_next(EntryKey::root(id));
         }
         let kind = graph[id].kind;
+        if has_entry_index && kind == NodeKind::Namespace {
+            let label = self.draft.new_label();
+            self.draft.place(label);
+            self.namespaces.push((plan.representatives[id as usize], label));
+        }
         // gdb would take the shell of an enum for the enum.
         let tag = if kind == NodeKind::Enum { DW_TAG_structure_type } else { entry.tag };
         self.begin(tag, kind == NodeKind::Namespace && graph[id].after - id > 16);
