@@ -5,6 +5,11 @@
 
 mod deflate;
 mod error;
+mod inflate;
+#[cfg(test)]
+#[path = "../tests/codec/inputs.rs"]
+#[allow(dead_code, reason = "shared with the other tests")]
+mod inputs;
 mod ordered;
 mod source;
 mod zlib;

@@ -27,6 +27,18 @@ pub fn length_extra_bits(symbol: u32) -> u32 {
     if (261..285).contains(&symbol) { (symbol - 261) / 4 } else { 0 }
 }
 
+/// The shortest length of a symbol, if it stands for lengths.
+#[inline(always)]
+pub fn length_base(symbol: u32) -> Option<u32> {
+    let excess = match symbol {
+        257..261 => symbol - 257,
+        261..285 => (4 + (symbol - 261) % 4) << length_extra_bits(symbol),
+        285 => (MAX_MATCH - MIN_MATCH) as u32,
+        _ => return None,
+    };
+    Some(MIN_MATCH as u32 + excess)
+}
+
 /// The symbol of the distance `gap + 1`: the exponent and top mantissa bit of `gap` as a float.
 #[inline(always)]
 pub fn distance_symbol(gap: u32) -> u32 {
@@ -36,6 +48,13 @@ pub fn distance_symbol(gap: u32) -> u32 {
 #[inline(always)]
 pub fn distance_extra_bits(symbol: u32) -> u32 {
     (symbol / 2).max(1) - 1
+}
+
+/// The shortest distance of a symbol, if it stands for distances.
+#[inline(always)]
+pub fn distance_base(symbol: u32) -> Option<u32> {
+    let gap = if symbol < 2 { symbol } else { (2 + symbol % 2) << distance_extra_bits(symbol) };
+    (gap < MAX_DISTANCE as u32).then_some(gap + 1)
 }
 
 /// A literal or a match. From the lowest bit up: a symbol, its extra bits, a distance symbol, its extra bits.

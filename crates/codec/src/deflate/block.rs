@@ -9,9 +9,9 @@ use super::header::{CodeLengths, Header};
 use super::huffman;
 use super::kernels::Kernels;
 
-const STORED: u64 = 0;
-const FIXED: u64 = 1;
-const DYNAMIC: u64 = 2;
+pub const STORED: u64 = 0;
+pub const FIXED: u64 = 1;
+pub const DYNAMIC: u64 = 2;
 const MAX_STORED: usize = u16::MAX as usize;
 /// Old libbacktrace skips a byte when the three bits that open a stored block end a byte.
 const MISREAD_PHASE: u32 = 5;

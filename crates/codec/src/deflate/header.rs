@@ -4,13 +4,14 @@ use super::alphabet::{DISTANCE_SYMBOLS, END_OF_BLOCK, Histogram, LITLEN_SYMBOLS}
 use super::bits::Bits;
 use super::huffman::{self, MAX_BITS, weighted_length};
 
-const RUN_SYMBOLS: usize = 19;
-const RUN_ORDER: [usize; RUN_SYMBOLS] =
+pub const RUN_SYMBOLS: usize = 19;
+pub const RUN_ORDER: [usize; RUN_SYMBOLS] =
     [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15];
-const RUN_EXTRA_BITS: [u8; RUN_SYMBOLS] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 3, 7];
-const REPEAT: u8 = 16;
-const FEW_ZEROS: u8 = 17;
-const MANY_ZEROS: u8 = 18;
+pub const RUN_EXTRA_BITS: [u8; RUN_SYMBOLS] =
+    [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 3, 7];
+pub const REPEAT: u8 = 16;
+pub const FEW_ZEROS: u8 = 17;
+pub const MANY_ZEROS: u8 = 18;
 
 #[derive(Clone)]
 pub struct CodeLengths {

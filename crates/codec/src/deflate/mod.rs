@@ -1,14 +1,14 @@
 //! Our deflate encoder (RFC 1951). It writes one shard at a time, each with an empty window.
 
-mod alphabet;
+pub(crate) mod alphabet;
 mod bits;
-mod block;
+pub(crate) mod block;
 mod costs;
 mod exhaustive;
 mod finder;
-mod header;
-mod huffman;
-mod kernels;
+pub(crate) mod header;
+pub(crate) mod huffman;
+pub(crate) mod kernels;
 mod longest;
 mod parse;
 mod parser;

@@ -1,13 +1,9 @@
 //! Promises that the public interface cannot show.
 
-#[path = "../../tests/codec/inputs.rs"]
-#[allow(dead_code, reason = "shared with the other tests")]
-mod inputs;
-
 use proptest::prelude::*;
 
 use super::*;
-use inputs::{mixed, recipe, seeded};
+use crate::inputs::{mixed, recipe, seeded};
 
 const LEVELS: [Level; 3] = [Level::Fast, Level::Default, Level::Best];
 

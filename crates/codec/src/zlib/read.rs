@@ -21,12 +21,11 @@ pub(crate) fn capacity(stream: &[u8]) -> u64 {
 pub(crate) fn decompress(stream: &[u8], output: &mut [u8]) -> Result<()> {
     let mut reader = Reader::new(stream, output.len() as u64)?;
     if let Some(shards) = Shards::find(stream, reader.size) {
-        let inflated: Vec<_> = (output.par_chunks_mut(shards.shard_size).enumerate())
-            .map(|(index, output)| shards.inflate(index, output))
+        let batch = shards.batch_size();
+        let inflated: Vec<_> = (output.par_chunks_mut(batch).enumerate())
+            .map(|(index, output)| shards.inflate((index * batch) as u64, output))
             .collect();
-        for (index, shard) in inflated.into_iter().map_while(|shard| shard).enumerate() {
-            reader.pass(&shard, shards.len_of(index));
-        }
+        inflated.iter().map_while(Option::as_ref).for_each(|inflated| reader.pass(inflated));
     }
     let (done, mut rest) = output.split_at_mut(reader.produced as usize);
     reader.finish(last_window(done), &mut rest)
@@ -36,15 +35,17 @@ pub(crate) fn decompress_to(stream: &[u8], size: u64, sink: &mut dyn Write) -> R
     let mut reader = Reader::new(stream, size)?;
     let mut window = Vec::new();
     if let Some(shards) = Shards::find(stream, size) {
+        let batch = shards.batch_size() as u64;
         let outcome = ordered::for_each(
-            shards.count(),
+            size.div_ceil(batch) as usize,
             |(), index, output| {
-                output.resize(shards.len_of(index), 0);
-                shards.inflate(index, output)
+                let offset = index as u64 * batch;
+                output.resize(batch.min(size - offset) as usize, 0);
+                shards.inflate(offset, output)
             },
             // An error without a cause only means that the shards were a wrong guess.
-            |shard, output| {
-                reader.pass(&shard.ok_or(None)?, output.len());
+            |inflated, output| {
+                reader.pass(&inflated.ok_or(None)?);
                 window.drain(..window.len().saturating_sub(WINDOW.saturating_sub(output.len())));
                 window.extend_from_slice(last_window(output));
                 sink.write_all(output).map_err(Some)
@@ -97,10 +98,10 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn pass(&mut self, shard: &Inflated, len: usize) {
-        self.consumed = shard.end;
-        self.produced += len as u64;
-        self.sum = adler32_combine(self.sum, shard.sum, len as u64);
+    fn pass(&mut self, inflated: &Inflated) {
+        self.consumed = inflated.end;
+        self.produced += inflated.len as u64;
+        self.sum = adler32_combine(self.sum, inflated.sum, inflated.len as u64);
         self.ended = self.produced == self.size;
     }
 

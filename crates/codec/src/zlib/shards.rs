@@ -10,9 +10,8 @@ use zlib_rs::{Inflate, InflateFlush, Status, adler32::adler32};
 
 use super::{EMPTY_SUM, HEADER_LEN};
 use crate::deflate::MARKER;
+use crate::inflate::{self, Ending};
 
-/// An empty stored block, then a final one: valid only between two blocks.
-const PROBE: &[u8] = &[0, 0, 0, 0xff, 0xff, 1, 0, 0, 0xff, 0xff];
 /// Outside these sizes, shards are not worth their bookkeeping or their memory.
 const SHARD_SIZES: std::ops::RangeInclusive<usize> = 4 << 10..=16 << 20;
 const SCAN_CHUNK: usize = 1 << 20;
@@ -22,13 +21,13 @@ pub(super) struct Shards<'a> {
     /// Where each shard starts in `stream`.
     starts: Vec<usize>,
     pub shard_size: usize,
-    size: u64,
 }
 
-/// A shard that inflated as expected.
+/// Shards that inflated as expected.
 pub(super) struct Inflated {
     pub sum: u32,
-    /// The offset in the stream of the byte after the shard.
+    pub len: usize,
+    /// The offset in the stream of the byte after them.
     pub end: usize,
 }
 
@@ -51,39 +50,37 @@ impl<'a> Shards<'a> {
             return None;
         }
         starts.truncate(count);
-        Some(Shards { stream, starts, shard_size, size })
+        Some(Shards { stream, starts, shard_size })
     }
 
     pub fn count(&self) -> usize {
         self.starts.len()
     }
 
-    pub fn len_of(&self, index: usize) -> usize {
-        (self.size - index as u64 * self.shard_size as u64).min(self.shard_size as u64) as usize
+    /// How many bytes are best inflated in one call: as many shards as keep a core busy, while
+    /// every thread still gets some.
+    pub fn batch_size(&self) -> usize {
+        let shards = self.count().div_ceil(rayon::current_num_threads());
+        shards.min(inflate::LANES).min(*SHARD_SIZES.end() / self.shard_size) * self.shard_size
     }
 
-    /// Fills `output`, which has the shard's length, or gives `None` if the guess was wrong.
-    pub fn inflate(&self, index: usize, output: &mut [u8]) -> Option<Inflated> {
-        let (start, next) = (self.starts[index], self.starts.get(index + 1).copied());
-        let input = &self.stream[start..next.unwrap_or(self.stream.len())];
-        let mut inflate = Inflate::new(false, 15);
-        let status = inflate.decompress(input, output, InflateFlush::NoFlush).ok()?;
-        let end = start + inflate.total_in() as usize;
-        let stopped_well = match next {
-            None => status == Status::StreamEnd,
-            Some(next) => {
-                status != Status::StreamEnd && end == next && is_between_blocks(&mut inflate)
-            }
-        };
-        (stopped_well && inflate.total_out() == output.len() as u64)
-            .then(|| Inflated { sum: adler32(EMPTY_SUM, output), end })
+    /// Fills `output` with the whole shards from `offset` on, or gives `None` if the guess was wrong.
+    pub fn inflate(&self, offset: u64, output: &mut [u8]) -> Option<Inflated> {
+        let first = (offset / self.shard_size as u64) as usize;
+        let bound = |index: usize| self.starts.get(index).copied().unwrap_or(self.stream.len());
+        let inputs = (first..).map(|index| &self.stream[bound(index)..bound(index + 1)]);
+        let outputs = output.chunks_mut(self.shard_size);
+        let endings = inflate::inflate(outputs.zip(inputs).map(|(output, input)| (input, output)));
+        let mut end = bound(first);
+        for (index, ending) in (first..).zip(endings) {
+            end = match (ending?, index + 1 == self.count()) {
+                (Ending::Flushed, false) => bound(index + 1),
+                (Ending::Final(len), true) => end + len,
+                _ => return None,
+            };
+        }
+        Some(Inflated { sum: adler32(EMPTY_SUM, output), len: output.len(), end })
     }
-}
-
-fn is_between_blocks(inflate: &mut Inflate) -> bool {
-    let before = inflate.total_in();
-    inflate.decompress(PROBE, &mut [0], InflateFlush::NoFlush) == Ok(Status::StreamEnd)
-        && inflate.total_in() - before == PROBE.len() as u64
 }
 
 fn inflated_len(input: &[u8]) -> Option<usize> {
