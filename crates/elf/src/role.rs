@@ -81,7 +81,9 @@ impl ElfFile {
 
     /// The end of the part of the file that must stay where it is: headers and loaded bytes.
     pub(crate) fn fixed_end(&self) -> u64 {
-        let stored = self.segments().iter().filter(|segment| segment.file_size > 0);
+        let movable = self.attributes_segment();
+        let fixed = self.segments().iter().enumerate().filter(|(index, _)| Some(*index) != movable);
+        let stored = fixed.map(|(_, segment)| segment).filter(|segment| segment.file_size > 0);
         let ends = stored.map(|segment| segment.offset.saturating_add(segment.file_size));
         let mut loaded_end = ends.max().unwrap_or(0);
         // eu-strip copies the program's headers into the debug file, where they describe nothing.
@@ -89,6 +91,16 @@ impl ElfFile {
             loaded_end = loaded_end.min(self.first_debug_offset().unwrap_or(0));
         }
         loaded_end.max(self.headers_end)
+    }
+
+    /// The index of the segment that points to RISC-V's attributes. They are never loaded, and lld
+    /// puts them after the debug sections, so the segment follows them when they move.
+    pub(crate) fn attributes_segment(&self) -> Option<usize> {
+        let index = self.segments().iter().position(|it| it.kind == elf::PT_RISCV_ATTRIBUTES)?;
+        let section = self.sections().iter().find(|section| section.is_riscv_attributes())?;
+        let segment = &self.segments()[index];
+        let is_exact = (section.offset, section.size) == (segment.offset, segment.file_size);
+        (self.machine() == elf::EM_RISCV && is_exact).then_some(index)
     }
 
     /// Refuses a file whose parts overlap or are missing: no new layout would mean the same.

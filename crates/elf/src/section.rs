@@ -55,6 +55,11 @@ impl Section {
         [elf::SHT_REL, elf::SHT_RELA, elf::SHT_CREL].contains(&self.kind) && !self.is_allocated()
     }
 
+    /// Only on RISC-V: other machines give the same type number other meanings.
+    pub(crate) fn is_riscv_attributes(&self) -> bool {
+        self.kind == elf::SHT_RISCV_ATTRIBUTES && !self.is_allocated()
+    }
+
     pub(crate) fn has(&self, flag: elf::SectionFlags) -> bool {
         self.flags.0 & flag.0 != 0
     }

@@ -15,12 +15,12 @@ use crate::{ElfFile, Error, Result, Section, crc};
 impl Plan<'_> {
     pub(crate) fn write(mut self, output: &mut Output) -> Result<Written> {
         let file = self.file;
-        let header_size = encoder(file).file_header_size();
-        output.pad_to(header_size)?;
+        let head_size = head_size(file);
+        output.pad_to(head_size)?;
         if self.keep_crc {
             output.start_crc();
         }
-        output.copy(&file.source, header_size..file.fixed_end())?;
+        output.copy(&file.source, head_size..file.fixed_end())?;
         let (sections, changed) = self.write_sections(output)?;
         self.write_table_and_payload(&sections, output)?;
         if !file.is_64() && output.position() > u32::MAX.into() {
@@ -69,7 +69,7 @@ impl Plan<'_> {
             let tail =
                 crc::join([&crc::of_bytes(&table), &crc::of_range(&file.source, payload.clone())?]);
             let head = |table_offset: u64, zeros_end: u64| -> Hasher {
-                let header = self.encode_header(table_offset, sections.len());
+                let header = self.encode_head(table_offset, sections);
                 let zeros = vec![0; (zeros_end - output.position()) as usize];
                 crc::join([&crc::of_bytes(&header), &body, &crc::of_bytes(&zeros)])
             };
@@ -85,19 +85,26 @@ impl Plan<'_> {
         output.write_all(padding)?;
         output.write_all(&table)?;
         output.copy(&file.source, payload)?;
-        Ok(output.patch(0, &self.encode_header(table_offset, sections.len()))?)
+        Ok(output.patch(0, &self.encode_head(table_offset, sections))?)
     }
 
-    /// The old ELF header, with `e_shoff`, `e_shnum` and `e_shstrndx` brought up to date.
-    fn encode_header(&self, table_offset: u64, section_count: usize) -> Vec<u8> {
-        let file = self.file;
+    /// The start of the old file, with `e_shoff`, `e_shnum`, `e_shstrndx` and the `p_offset` of
+    /// the attributes segment brought up to date.
+    fn encode_head(&self, table_offset: u64, sections: &[Section]) -> Vec<u8> {
+        let (file, section_count) = (self.file, sections.len());
         let (size, word) = (encoder(file).file_header_size() as usize, file.word_size() as usize);
-        let mut header = file.bytes()[..size].to_vec();
+        let mut header = file.bytes()[..head_size(file) as usize].to_vec();
         let count = if is_extended(section_count) { 0 } else { section_count };
         let names_index = if is_extended(self.names_index) { 0xffff } else { self.names_index };
         file.write_number(&mut header[24 + 2 * word..][..word], table_offset);
         file.write_number(&mut header[size - 4..][..2], count as u64);
-        file.write_number(&mut header[size - 2..], names_index as u64);
+        file.write_number(&mut header[size - 2..size], names_index as u64);
+        let attributes = sections.iter().find(|section| section.is_riscv_attributes());
+        if let Some((index, attributes)) = file.attributes_segment().zip(attributes) {
+            let entry_size = encoder(file).program_header_size() as usize;
+            let entry = file.headers_end as usize - (file.segments().len() - index) * entry_size;
+            file.write_number(&mut header[entry + word..][..word], attributes.offset);
+        }
         header
     }
 
@@ -125,6 +132,14 @@ impl Plan<'_> {
             encoder(self.file).section_header(&mut table, &header);
         }
         table
+    }
+}
+
+/// How much of the start of the file is written last, when the new layout is known.
+fn head_size(file: &ElfFile) -> u64 {
+    match file.attributes_segment() {
+        Some(_) => file.headers_end,
+        None => encoder(file).file_header_size(),
     }
 }
 
