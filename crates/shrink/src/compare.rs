@@ -54,7 +54,8 @@ fn archives(before: &Archive, after: &Archive) -> Result<Vec<String>> {
         return Ok(vec!["the list of members changed".into()]);
     }
     let pairs: Vec<_> = before.members().zip(after.members()).collect();
-    let compare = |(index, ((name, old), (_, new))): (usize, ((&str, &[u8]), (_, &[u8])))| {
+    let compare = |index: usize| {
+        let ((name, old), (_, new)) = pairs[index];
         let differences = match (before.open_member(index), after.open_member(index)) {
             _ if old == new => Vec::new(),
             (Ok(old), Ok(new)) => elf_files(&old, &new).map_err(|error| error.in_file(name))?,
@@ -62,7 +63,7 @@ fn archives(before: &Archive, after: &Archive) -> Result<Vec<String>> {
         };
         Ok(differences.into_iter().map(|difference| format!("{name}: {difference}")).collect())
     };
-    let found: Vec<Result<Vec<_>>> = pairs.into_par_iter().enumerate().map(compare).collect();
+    let found: Vec<Result<Vec<_>>> = (0..pairs.len()).into_par_iter().map(compare).collect();
     let found = found.into_iter().collect::<Result<Vec<_>>>()?;
     Ok(found.into_iter().flatten().take(MAX_DIFFERENCES).collect())
 }

@@ -9,6 +9,7 @@
 //! assert_eq!(scratch.run("./program && echo fine"), "fine\n");
 //! ```
 
+mod sample;
 mod scratch;
 mod tools;
 

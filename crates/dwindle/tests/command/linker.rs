@@ -1,0 +1,138 @@
+//! `ld.dwindle` and `dwindle shims`.
+
+use dwindle_testkit::{Scratch, require};
+use object::CompressionFormat;
+
+use crate::inspect::Inspect;
+use crate::scratch;
+
+/// The sample's objects, and the shims in `shims/`.
+fn with_objects() -> Scratch {
+    let scratch = scratch();
+    scratch.write_sample(100);
+    scratch.run("gcc -g -c *.c; dwindle shims shims");
+    scratch
+}
+
+/// A linker that runs these shell lines, as `./fake`.
+fn with_fake_linker(lines: &str) -> Scratch {
+    let scratch = scratch();
+    scratch.write("fake", format!("#!/bin/sh\n{lines}\n"));
+    scratch.run("chmod +x fake; dwindle shims shims");
+    scratch
+}
+
+#[test]
+fn each_real_linker_makes_its_usual_program_and_we_compress_it() {
+    require!("gcc", "clang", "ld.gold", "ld.lld", "ld.mold");
+    let scratch = with_objects();
+    for linker in ["bfd", "gold", "lld", "mold"] {
+        let drivers = [
+            ("gcc", format!("gcc -Bshims -fuse-ld={linker}")),
+            ("clang", format!("DWINDLE_LINKER={linker} clang --ld-path=shims/ld.dwindle")),
+        ];
+        for (compiler, driver) in drivers {
+            scratch.run(&format!(
+                "{compiler} -fuse-ld={linker} *.o -o plain; {driver} -gz *.o -o packed; ./packed
+                 dwindle compress --level fast plain -o expected"
+            ));
+            let dump = |file| scratch.run(&format!("readelf -x .debug_info -p .comment {file}"));
+            assert_eq!(scratch.compression("packed"), CompressionFormat::Zlib);
+            assert!(dump("packed") == dump("expected"), "{driver}");
+            scratch.run("dwindle verify plain packed");
+        }
+    }
+}
+
+#[test]
+fn flags_choose_the_format_and_the_job() {
+    require!("gcc");
+    let scratch = with_objects();
+    let cases = [
+        ("", CompressionFormat::Zlib),
+        ("-Wl,--compress-debug-sections=zstd", CompressionFormat::Zstandard),
+        ("-Wl,--compress-debug-sections=none", CompressionFormat::None),
+        ("-r", CompressionFormat::None),
+        ("-r -gz", CompressionFormat::Zlib),
+    ];
+    for (flags, expected) in cases {
+        scratch.run(&format!("gcc -Bshims {flags} *.o"));
+        assert_eq!(scratch.compression("a.out"), expected, "{flags}");
+    }
+    scratch.run("gcc -Bshims *.o -o compressed; gcc -Bshims -Wl,--dwindle-shrink *.o -o shrunk");
+    scratch.run("./shrunk; dwindle verify compressed shrunk");
+    assert!(scratch.size("shrunk") < scratch.size("compressed"));
+    scratch.expect_failure("gcc -Bshims -Wl,--dwindle-levle=best *.o", &["--dwindle-level=LEVEL"]);
+}
+
+#[test]
+fn options_are_found_in_nested_response_files() {
+    require!("gcc", "ld.lld");
+    let scratch = with_objects();
+    scratch.write("outer", "-e main @inner\nunit_0.o unit_1.o 'unit_2.o'");
+    scratch.write("inner", "--compress-debug-sections\nzstd -o \"it's out\" main.o");
+    for linker in ["ld.bfd", "ld.lld"] {
+        scratch.run(&format!(
+            "mkdir temporary; TMPDIR=temporary shims/ld.dwindle --dwindle-linker={linker} @outer
+             rmdir temporary; mv it*out out"
+        ));
+        assert_eq!(scratch.compression("out"), CompressionFormat::Zstandard);
+    }
+    scratch.write("loop", "@loop");
+    assert!(scratch.try_run("shims/ld.dwindle @loop").stderr.contains("name each other"));
+}
+
+#[test]
+fn other_arguments_and_the_exit_status_pass_through() {
+    let scratch = with_fake_linker("printf '<%s>' \"$@\"; exit 7");
+    scratch.write("words", "-o out");
+    let line =
+        "DWINDLE_LINKER=./fake shims/ld.dwindle 'a b' '' --compress-debug-sections=zlib @words";
+    let outcome = scratch.try_run(line);
+    assert_eq!((outcome.code, &*outcome.stdout), (Some(7), "<a b><><@words>"));
+}
+
+#[test]
+fn signal_that_ends_the_linker_ends_us() {
+    let scratch = with_fake_linker("kill -TERM $$");
+    assert_eq!(scratch.try_run("exec shims/ld.dwindle --dwindle-linker=./fake").code, None);
+}
+
+#[test]
+fn we_never_take_ourselves_for_the_real_linker() {
+    require!("ld");
+    let scratch = with_fake_linker("exec shims/ld.dwindle");
+    assert_eq!(scratch.run("PATH=$PWD/shims:$PATH ld --version"), scratch.run("ld --version"));
+    let outcome = scratch.try_run("DWINDLE_LINKER=./fake shims/ld.dwindle");
+    assert!(outcome.stderr.contains("leads back to dwindle"), "{outcome:?}");
+    let outcome = scratch.try_run("DWINDLE_LINKER=absent shims/ld.dwindle");
+    assert!(outcome.stderr.contains("cannot find the linker absent"), "{outcome:?}");
+}
+
+#[test]
+fn only_an_elf_file_that_this_link_made_is_touched() {
+    require!("gcc");
+    let scratch = with_objects();
+    scratch.run("gcc *.o; cp a.out before; shims/ld.dwindle --version; cmp a.out before");
+    scratch.run("shims/ld.dwindle -e main --oformat binary *.o -o image");
+}
+
+#[test]
+fn cargo_links_through_the_shims() {
+    require!("cargo", "gcc");
+    let scratch = scratch();
+    scratch.write("Cargo.toml", "package = { name = 'app', edition = '2024' }\n[workspace]");
+    scratch.write("src/main.rs", "fn main() { print!(\"linked\") }");
+    let line = "dwindle shims -q shims; unset CARGO_ENCODED_RUSTFLAGS
+        RUSTFLAGS=\"-Clink-arg=-B$PWD/shims -Clink-arg=-fuse-ld=bfd\" cargo run --target-dir out";
+    assert_eq!(scratch.run(line), "linked");
+    assert_eq!(scratch.compression("out/debug/app"), CompressionFormat::Zlib);
+}
+
+#[test]
+fn shims_replace_only_themselves() {
+    let scratch = scratch();
+    scratch.run("dwindle shims shims; dwindle shims shims; mkdir taken; ln -s ld.bfd taken/ld");
+    assert_eq!(scratch.try_run("dwindle shims taken").code, Some(2));
+    assert_eq!(scratch.run("ls taken; readlink taken/ld"), "ld\nld.bfd\n");
+}

@@ -1,0 +1,40 @@
+//! Damaged headers give an error or a sound file, never a panic.
+
+mod rewrite_any;
+
+use dwindle_testkit::{Scratch, require};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use rewrite_any::rewrite_in_every_way;
+
+/// The ELF header, the program headers and an archive's index lie this near the start of the
+/// samples, and their section tables this near the end.
+const HEADER_REACH: usize = 1500;
+
+#[test]
+fn damaged_headers_are_refused_or_rewritten_soundly() {
+    require!("gcc", "ar");
+    let scratch = Scratch::new();
+    scratch.sample("gcc -g -Wl,--emit-relocs", "program");
+    scratch.run("gcc -m32 -g -gz -c unit_0.c; gcc -g -gz=zlib-gnu -c unit_1.c; ar rc lib.a *.o");
+    for name in ["program", "unit_0.o", "unit_1.o", "lib.a"] {
+        assert_eq!(rewrite_in_every_way(&scratch.path(name)), 3, "{name}");
+        let sound = scratch.read(name);
+        let place = prop_oneof![0..HEADER_REACH, sound.len() - HEADER_REACH..sound.len()];
+        let value = prop_oneof![0..40u8, any::<u8>()];
+        let config = Config {
+            cases: 300,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        };
+        let damages = prop::collection::vec((place, value), 1..6);
+        let result = TestRunner::new(config).run(&damages, |damages| {
+            let mut bytes = sound.clone();
+            damages.into_iter().for_each(|(place, value)| bytes[place] = value);
+            rewrite_in_every_way(&scratch.write("damaged", bytes));
+            Ok(())
+        });
+        result.unwrap_or_else(|failure| panic!("{name}: {failure}"));
+    }
+}
