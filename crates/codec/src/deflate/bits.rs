@@ -32,11 +32,12 @@ impl<'a> Bits<'a> {
         self.pending_count %= 8;
     }
 
-    /// Writes many values, with the state in registers.
+    /// Writes the bits that `encode` gives for each item, with the state in registers.
     #[inline(always)]
-    pub fn put_all(&mut self, values: impl Iterator<Item = (u64, u32)>) {
+    pub fn put_all<T>(&mut self, items: &[T], encode: impl Fn(&T) -> (u64, u32)) {
         let mut local = Bits { buffer: &mut *self.buffer, ..*self };
-        for (value, count) in values {
+        for item in items {
+            let (value, count) = encode(item);
             local.put(value, count);
         }
         (self.len, self.pending, self.pending_count) =

@@ -7,7 +7,7 @@
 use super::alphabet::{MAX_MATCH, MIN_MATCH, distance_symbol};
 use super::costs::Costs;
 use super::finder::Finder;
-use super::kernels::Kernels;
+use super::kernels::{Kernels, compiled_for};
 use super::parse::{Choices, Chunk, OVERRUN_CREDIT};
 use super::stretch::Reach;
 use super::{CHUNK, LANES};
@@ -50,10 +50,7 @@ impl Exhaustive {
                 *reach = found.max(*reach);
             }
         });
-        kernels.run(
-            #[inline(always)]
-            || self.list_offers(chunk),
-        );
+        compiled_for!(kernels, self.list_offers(chunk));
     }
 
     #[inline(always)]

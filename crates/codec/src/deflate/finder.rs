@@ -13,8 +13,8 @@
 //! Each further table hashes a longer string than the last, and so sees past more such copies.
 
 use super::alphabet::{MAX_DISTANCE, MIN_MATCH};
-use super::kernels::Kernels;
-use super::stretch::{Candidate, Matches, Reach, Window};
+use super::kernels::{Kernels, compiled_for};
+use super::stretch::{Candidate, Matches, Padded, Reach};
 use super::{CHUNK, LANES, PerPosition};
 
 const MAX_HASH_BITS: u32 = 16;
@@ -45,7 +45,6 @@ pub struct Search {
 #[derive(bytemuck::Zeroable)]
 #[repr(C, align(64))]
 struct Scratch {
-    window: Window,
     /// These run past the chunk, for longer hashes to build on.
     hashes: [PerPosition<u32>; 2],
     stamps: PerPosition<Stamp>,
@@ -65,6 +64,7 @@ pub struct Finder {
     searches: &'static [Search],
     tables: Vec<Table>,
     hash_bits: u32,
+    shard: Padded,
     scratch: Box<Scratch>,
 }
 
@@ -78,13 +78,15 @@ impl Finder {
             searches,
             tables: searches.iter().map(table).collect(),
             hash_bits: 0,
+            shard: Padded::default(),
             scratch: bytemuck::zeroed_box(),
         }
     }
 
     /// Forgets everything. A short shard uses, and clears, only the start of each table.
-    pub fn start_shard(&mut self, len: usize, max_hash_bits: u32) {
-        self.hash_bits = (len.max(1).ilog2() + 4).min(max_hash_bits);
+    pub fn start_shard(&mut self, shard: &[u8], max_hash_bits: u32) {
+        self.shard.load(shard);
+        self.hash_bits = (shard.len().max(1).ilog2() + 4).min(max_hash_bits);
         for table in &mut self.tables {
             table.latest[..1 << self.hash_bits].fill(NOWHERE);
             if let Some(links) = &mut table.links {
@@ -103,44 +105,35 @@ impl Finder {
     ) {
         let len = CHUNK.min(shard.len() - offset).next_multiple_of(LANES);
         let Scratch {
-            window,
             hashes: [hashes, spare],
             stamps,
             earlier: [earlier, known],
             candidates,
             matches,
         } = &mut *self.scratch;
-        window.load(shard, offset, len);
+        let window = self.shard.window(offset);
 
         let (mut hashes, mut spare) = (&mut hashes[..len + LANES], &mut spare[..len + LANES]);
         let (stamps, mut earlier, mut known) =
             (&mut stamps[..len], &mut earlier[..len], &mut known[..len]);
         let mut has_known = false;
         let (mut span, mut count) = (MIN_MATCH, 0);
-        kernels.run(
-            #[inline(always)]
-            || hash_triples(window.chunk_onwards(), hashes),
-        );
+        compiled_for!(kernels, hash_triples(window.chunk_onwards(), hashes));
         for (search, table) in self.searches.iter().zip(&mut self.tables) {
             span += search.growth;
             if search.wanted > 0
-                && kernels.run(
-                    #[inline(always)]
-                    || matches.count_as_long_as(count, span),
-                ) < search.wanted * len / CHUNK
+                && compiled_for!(kernels, matches.count_as_long_as(count, span))
+                    < search.wanted * len / CHUNK
             {
                 break;
             }
             if search.growth > 0 {
-                kernels.run(
-                    #[inline(always)]
-                    || lengthen_hashes(hashes, search.growth, spare),
-                );
+                compiled_for!(kernels, lengthen_hashes(hashes, search.growth, spare));
                 (hashes, spare) = (spare, hashes);
             }
-            kernels.run(
-                #[inline(always)]
-                || make_stamps(hashes, self.hash_bits, offset as u32, stamps, earlier),
+            compiled_for!(
+                kernels,
+                make_stamps(hashes, self.hash_bits, offset as u32, stamps, earlier)
             );
             exchange(&mut table.latest, stamps, earlier);
             for depth in 0..search.depth {

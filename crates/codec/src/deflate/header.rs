@@ -79,20 +79,18 @@ impl Header {
         bits.put(self.litlen_count as u64 - 257, 5);
         bits.put(self.distance_count as u64 - 1, 5);
         bits.put(self.run_length_count as u64 - 4, 4);
-        bits.put_all(
-            RUN_ORDER[..self.run_length_count]
-                .iter()
-                .map(|&symbol| (self.run_lengths[symbol].into(), 3)),
-        );
+        bits.put_all(&RUN_ORDER[..self.run_length_count], |&symbol| {
+            (self.run_lengths[symbol].into(), 3)
+        });
         let codes = huffman::codes(&self.run_lengths);
-        bits.put_all(self.runs.iter().map(|&(symbol, extra)| {
+        bits.put_all(&self.runs, |&(symbol, extra)| {
             let symbol = usize::from(symbol);
             let length = self.run_lengths[symbol];
             (
                 u64::from(codes[symbol]) | u64::from(extra) << length,
                 u32::from(length + RUN_EXTRA_BITS[symbol]),
             )
-        }));
+        });
     }
 }
 

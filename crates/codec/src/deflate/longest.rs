@@ -17,14 +17,28 @@ pub fn find(
 ) {
     let padded = CHUNK.min(shard.len() - offset).next_multiple_of(LANES);
     reaches[..=padded].fill(Reach::default());
-    finder.find(kernels, shard, offset, |starts, found| note(starts, found, reaches));
+    let mut is_first = true;
+    finder.find(kernels, shard, offset, |starts, found| {
+        // In the first batch, the later of two matches with one start reaches further. Not reading
+        // what it replaces saves a tenth of the fast level's time.
+        if std::mem::take(&mut is_first) {
+            note(starts, found, reaches, |_, new| new);
+        } else {
+            note(starts, found, reaches, Reach::max);
+        }
+    });
     kernels.running_maximum(bytemuck::cast_slice_mut(&mut reaches[..padded]));
 }
 
 #[inline(never)]
-fn note(starts: &[u16], found: &[Reach], reaches: &mut Reaches) {
+fn note(
+    starts: &[u16],
+    found: &[Reach],
+    reaches: &mut Reaches,
+    keep: impl Fn(Reach, Reach) -> Reach,
+) {
     for (&start, &found) in starts.iter().zip(found) {
         let reach = &mut reaches[usize::from(start) % CHUNK];
-        *reach = found.max(*reach);
+        *reach = keep(*reach, found);
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod alphabet;
 mod bits;
 pub(crate) mod block;
 mod costs;
+mod effort;
 mod exhaustive;
 mod finder;
 pub(crate) mod header;
@@ -25,7 +26,8 @@ use alphabet::{Histogram, Token};
 use bits::Bits;
 use block::BlockWriter;
 use costs::estimate_block_bits;
-use kernels::Kernels;
+use effort::Effort;
+use kernels::{Kernels, compiled_for};
 use parser::Parser;
 
 /// How a sync flush ends. Readers find shards by it, so it occurs nowhere else in what we write.
@@ -66,13 +68,15 @@ enum Attempt {
 }
 
 struct Encoder {
+    effort: Effort,
     parser: Parser,
     tokens: Box<[Token; BLOCK_TOKENS + CHUNK + LANES]>,
 }
 
 impl Encoder {
     fn new(level: Level) -> Self {
-        Encoder { parser: Parser::new(level), tokens: bytemuck::zeroed_box() }
+        let effort = Effort::of(level);
+        Encoder { effort, parser: Parser::new(effort), tokens: bytemuck::zeroed_box() }
     }
 
     fn deflate(&mut self, kernels: impl Kernels, shard: &[u8], last: bool, output: &mut Vec<u8>) {
@@ -125,7 +129,7 @@ impl Encoder {
         last: bool,
         writer: &mut BlockWriter,
     ) {
-        self.parser.start_shard(shard.len());
+        self.parser.start_shard(shard);
         let (mut block, mut block_bits) = (Histogram::EMPTY, 0);
         let (mut block_start, mut position, mut count) = (0, 0, 0);
         while position < shard.len() {
@@ -134,12 +138,13 @@ impl Encoder {
                 .expect("an open block leaves room for a chunk");
             let parsed = self.parser.parse_chunk(kernels, shard, position, path);
             let joined = block.plus(&parsed.histogram);
-            let (own_bits, joined_bits) = kernels.run(
-                #[inline(always)]
-                || (estimate_block_bits(&parsed.histogram), estimate_block_bits(&joined)),
+            let (own_bits, joined_bits) = compiled_for!(
+                kernels,
+                (estimate_block_bits(&parsed.histogram), estimate_block_bits(&joined))
             );
             if count > 0
-                && (joined_bits > block_bits + own_bits || count + parsed.count > BLOCK_TOKENS)
+                && (joined_bits > block_bits + own_bits + self.effort.least_saving
+                    || count + parsed.count > BLOCK_TOKENS)
             {
                 writer.write(
                     kernels,

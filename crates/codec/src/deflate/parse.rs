@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 
 use super::alphabet::{MAX_MATCH, MIN_MATCH, distance_symbol};
 use super::costs::{BIT, Costs};
-use super::kernels::Kernels;
+use super::kernels::{Kernels, compiled_for};
 use super::longest::Reaches;
 use super::{CHUNK, PerPosition};
 
@@ -30,28 +30,29 @@ impl Choices {
     /// Takes every match, unless the next position has a longer one or it is short and far.
     pub fn choose_lazily(&mut self, kernels: impl Kernels, chunk: Chunk, reaches: &Reaches) {
         const FAR: u32 = 4096;
-        kernels.run(
-            #[inline(always)]
-            move || {
-                for at in 0..chunk.bytes.len().min(CHUNK) {
-                    let reach = reaches[at];
-                    let here = reach.len_from(at as u32, chunk.limit);
-                    let next = reaches[at + 1].len_from(at as u32 + 1, chunk.limit);
-                    let take =
-                        (here >= MIN_MATCH as u32 + u32::from(reach.gap() >= FAR)) & (next <= here);
-                    self.steps[at] = select_unpredictable(take, here as u16, 1);
-                    self.values[at] =
-                        select_unpredictable(take, reach.gap() as u16, chunk.bytes[at].into());
-                }
-            },
-        );
+        compiled_for!(kernels, {
+            for at in 0..chunk.bytes.len().min(CHUNK) {
+                let reach = reaches[at];
+                let here = reach.len_from(at as u32, chunk.limit);
+                let next = reaches[at + 1].len_from(at as u32 + 1, chunk.limit);
+                let take =
+                    (here >= MIN_MATCH as u32 + u32::from(reach.gap() >= FAR)) & (next <= here);
+                self.steps[at] = select_unpredictable(take, here as u16, 1);
+                self.values[at] =
+                    select_unpredictable(take, reach.gap() as u16, chunk.bytes[at].into());
+            }
+        });
     }
 }
 
 /// What a byte past the chunk is taken to cost, so that a match is credited for running over its end.
 pub const OVERRUN_CREDIT: i32 = 2 * BIT as i32;
 
-/// Finds the cheapest path to the end of the chunk from every position, going backwards.
+/// Each cost waits for the one after it, so a chunk is cut into parts that take turns.
+const PARTS: usize = 4;
+const PART: usize = CHUNK / PARTS;
+
+/// Finds the cheapest path to the end of its part from every position, going backwards.
 #[derive(bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct CheapestPath {
@@ -60,7 +61,7 @@ pub struct CheapestPath {
     symbols: [u8; CHUNK],
     literal_costs: [u8; CHUNK],
     match_costs: [u16; CHUNK],
-    to_end: [i32; CHUNK + 512],
+    to_end: [[i32; PART + 512]; PARTS],
 }
 
 impl CheapestPath {
@@ -73,15 +74,15 @@ impl CheapestPath {
         choices: &mut Choices,
     ) {
         let len = chunk.bytes.len().min(CHUNK);
-        kernels.run(
-            #[inline(always)]
-            || self.price(kernels, chunk, reaches, costs),
-        );
-        self.find_costs_to_end(len);
-        kernels.run(
-            #[inline(always)]
-            || self.read_choices(chunk, reaches, choices),
-        );
+        compiled_for!(kernels, self.price(kernels, chunk, reaches, costs));
+        if len == CHUNK {
+            self.find_costs_to_end::<PARTS>(0, PART);
+        } else {
+            for first in 0..len.div_ceil(PART) {
+                self.find_costs_to_end::<1>(first, len - first * PART);
+            }
+        }
+        compiled_for!(kernels, self.read_choices(chunk, reaches, choices));
     }
 
     #[inline(always)]
@@ -105,29 +106,40 @@ impl CheapestPath {
         kernels.translate(&costs.literal, chunk.bytes, &mut self.literal_costs[..len]);
     }
 
+    /// Works on `N` parts of one length.
     #[inline(never)]
-    fn find_costs_to_end(&mut self, len: usize) {
-        let len = len.min(CHUNK);
-        for (past, cost) in self.to_end[len..][..MAX_MATCH].iter_mut().enumerate() {
-            *cost = -OVERRUN_CREDIT * past as i32;
+    fn find_costs_to_end<const N: usize>(&mut self, first: usize, len: usize) {
+        let (first, len) = (first.min(PARTS - N), len.min(PART));
+        for to_end in &mut self.to_end[first..first + N] {
+            for (past, cost) in to_end[len..][..MAX_MATCH].iter_mut().enumerate() {
+                *cost = -OVERRUN_CREDIT * past as i32;
+            }
         }
-        let mut next = 0;
-        for at in (0..len).rev() {
-            let matched = self.to_end[at + MIN_MATCH + usize::from(self.lens[at])]
-                + i32::from(self.match_costs[at]);
-            next = matched.min(next + i32::from(self.literal_costs[at]));
-            self.to_end[at] = next;
+        let mut nexts = [0; N];
+        for within in (0..len).rev() {
+            for (index, next) in nexts.iter_mut().enumerate() {
+                let (to_end, at) =
+                    (&mut self.to_end[first + index], (first + index) * PART + within);
+                let matched = to_end[within + MIN_MATCH + usize::from(self.lens[at])]
+                    + i32::from(self.match_costs[at]);
+                *next = matched.min(*next + i32::from(self.literal_costs[at]));
+                to_end[within] = *next;
+            }
         }
     }
 
     #[inline(always)]
     fn read_choices(&self, chunk: Chunk, reaches: &Reaches, choices: &mut Choices) {
-        for (at, reach) in reaches[..chunk.bytes.len().min(CHUNK)].iter().enumerate() {
-            let take = self.to_end[at] != self.to_end[at + 1] + i32::from(self.literal_costs[at]);
-            choices.steps[at] =
-                select_unpredictable(take, u16::from(self.lens[at]) + MIN_MATCH as u16, 1);
-            choices.values[at] =
-                select_unpredictable(take, reach.gap() as u16, chunk.bytes[at].into());
+        for (part, bytes) in chunk.bytes.chunks(PART).take(PARTS).enumerate() {
+            let (part, to_end) = (part % PARTS, &self.to_end[part % PARTS]);
+            for (within, &byte) in bytes[..bytes.len().min(PART)].iter().enumerate() {
+                let at = part * PART + within;
+                let take = to_end[within] != to_end[within + 1] + i32::from(self.literal_costs[at]);
+                choices.steps[at] =
+                    select_unpredictable(take, u16::from(self.lens[at]) + MIN_MATCH as u16, 1);
+                choices.values[at] =
+                    select_unpredictable(take, reaches[at].gap() as u16, byte.into());
+            }
         }
     }
 }

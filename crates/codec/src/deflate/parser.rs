@@ -2,29 +2,13 @@
 
 use super::alphabet::{Histogram, MAX_MATCH, Token};
 use super::costs::Costs;
+use super::effort::{Effort, Strategy};
 use super::exhaustive::Exhaustive;
-use super::finder::{Finder, Search};
-use super::kernels::Kernels;
+use super::finder::Finder;
+use super::kernels::{Kernels, compiled_for};
 use super::longest::{self, Reaches};
 use super::parse::{CheapestPath, Choices, Chunk};
 use super::{CHUNK, PerPosition};
-use crate::Level;
-
-fn searches(level: Level) -> &'static [Search] {
-    match level {
-        Level::Fast => &[Search { growth: 0, depth: 1, wanted: 0 }],
-        Level::Default => &[
-            Search { growth: 0, depth: 1, wanted: 0 },
-            Search { growth: 3, depth: 1, wanted: 0 },
-            Search { growth: 6, depth: 1, wanted: 300 },
-        ],
-        Level::Best => &[
-            Search { growth: 0, depth: 4, wanted: 0 },
-            Search { growth: 2, depth: 4, wanted: 0 },
-            Search { growth: 5, depth: 4, wanted: 0 },
-        ],
-    }
-}
 
 pub struct Parsed {
     pub count: usize,
@@ -34,7 +18,7 @@ pub struct Parsed {
 }
 
 pub struct Parser {
-    level: Level,
+    effort: Effort,
     finder: Finder,
     reaches: Box<Reaches>,
     choices: Box<Choices>,
@@ -46,21 +30,21 @@ pub struct Parser {
 }
 
 impl Parser {
-    pub fn new(level: Level) -> Self {
+    pub fn new(effort: Effort) -> Self {
         Parser {
-            level,
-            finder: Finder::new(searches(level)),
+            effort,
+            finder: Finder::new(effort.searches),
             reaches: bytemuck::zeroed_box(),
             choices: bytemuck::zeroed_box(),
             chosen: bytemuck::zeroed_box(),
             cheapest: bytemuck::zeroed_box(),
-            exhaustive: (level == Level::Best).then(bytemuck::zeroed_box),
+            exhaustive: (effort.strategy == Strategy::Exhaustive).then(bytemuck::zeroed_box),
             recent: Histogram::EMPTY,
         }
     }
 
-    pub fn start_shard(&mut self, len: usize) {
-        self.finder.start_shard(len, 14 + self.level as u32);
+    pub fn start_shard(&mut self, shard: &[u8]) {
+        self.finder.start_shard(shard, self.effort.hash_bits);
         self.recent = Histogram::EMPTY;
     }
 
@@ -85,23 +69,17 @@ impl Parser {
                 chunk.bytes.len(),
                 &mut self.chosen,
             );
-            kernels.run(
-                #[inline(always)]
-                || {
-                    for ((token, &step), &value) in
-                        path[..count].iter_mut().zip(&self.chosen.steps).zip(&self.chosen.values)
-                    {
-                        *token = Token::new(step, value);
-                    }
-                },
-            );
+            compiled_for!(kernels, {
+                for ((token, &step), &value) in
+                    path[..count].iter_mut().zip(&self.chosen.steps).zip(&self.chosen.values)
+                {
+                    *token = Token::new(step, value);
+                }
+            });
             Parsed {
                 count,
                 end: offset + end,
-                histogram: kernels.run(
-                    #[inline(always)]
-                    || Histogram::of(&path[..count]),
-                ),
+                histogram: compiled_for!(kernels, Histogram::of(&path[..count])),
             }
         };
 
@@ -116,25 +94,22 @@ impl Parser {
                 );
                 parsed = follow(&self.choices);
             }
-            self.recent = self.recent.combine(&parsed.histogram, |old, new| old / 2 + new);
+            self.recent = self.recent.combine(&parsed.histogram, |old, new| old * 3 / 4 + new);
             return parsed;
         }
         longest::find(kernels, &mut self.finder, shard, offset, &mut self.reaches);
-        if self.level == Level::Fast || offset == 0 {
+        if self.effort.strategy == Strategy::Lazy || offset == 0 {
             self.choices.choose_lazily(kernels, chunk, &self.reaches);
             let parsed = follow(&self.choices);
-            if self.level == Level::Fast {
+            if self.effort.strategy == Strategy::Lazy {
                 return parsed;
             }
             self.recent = parsed.histogram;
         }
-        let costs = kernels.run(
-            #[inline(always)]
-            || Costs::from_histogram(&self.recent),
-        );
+        let costs = compiled_for!(kernels, Costs::from_histogram(&self.recent));
         self.cheapest.choose(kernels, chunk, &self.reaches, &costs, &mut self.choices);
         let parsed = follow(&self.choices);
-        self.recent = self.recent.combine(&parsed.histogram, |old, new| old / 2 + new);
+        self.recent = self.recent.combine(&parsed.histogram, |old, new| old * 3 / 4 + new);
         parsed
     }
 }

@@ -1,30 +1,42 @@
 //! Stretches a candidate both ways, to where its match really starts and ends.
 
 use super::alphabet::{MAX_DISTANCE, MAX_MATCH};
-use super::kernels::{Kernels, PROBE};
+use super::kernels::{Kernels, PROBE, STRIDE};
 use super::{CHUNK, LANES, PerPosition};
 
 /// A candidate is taken at least once in `LANES` positions, so this is far enough for a longest match from each.
-const MAX_STRETCH: usize = (MAX_MATCH + LANES).next_multiple_of(PROBE);
+const MAX_STRETCH: usize = PROBE + (MAX_MATCH + LANES - PROBE).next_multiple_of(STRIDE);
 /// Where the chunk starts in the window.
 pub const ORIGIN: usize = MAX_DISTANCE + 2 * MAX_STRETCH.next_multiple_of(64);
+const WINDOW_LEN: usize = (1 << 16) + 2 * PROBE;
+
+/// A copy of a shard, between zeros, so that every chunk has a whole window.
+#[derive(Default)]
+pub struct Padded(Vec<u8>);
+
+impl Padded {
+    pub fn load(&mut self, shard: &[u8]) {
+        self.0.resize(self.0.len().max(shard.len() + WINDOW_LEN), 0);
+        let (copy, past) = self.0[ORIGIN..].split_at_mut(shard.len());
+        copy.copy_from_slice(shard);
+        past[..LANES + MAX_STRETCH].fill(0);
+    }
+
+    pub fn window(&self, offset: usize) -> Window<'_> {
+        Window { bytes: self.0[offset..].first_chunk().expect("the shard is padded"), offset }
+    }
+}
 
 /// A chunk with all that its matches can reach. Any `u16` is in range, so indexing needs no checks.
-#[derive(bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub struct Window {
-    bytes: [u8; (1 << 16) + 2 * PROBE],
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    bytes: &'a [u8; WINDOW_LEN],
     /// Where the chunk starts in the shard.
     pub offset: usize,
 }
 
-/// A position in the chunk, and the distance minus one of bytes that may be the same.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(4))]
-pub struct Candidate {
-    pub at: u16,
-    pub gap: u16,
-}
+/// A position in the chunk, below the distance minus one of bytes that may be the same.
+pub type Candidate = u32;
 
 /// The end of a match above its inverted gap, so that the greater of two reaches further or is nearer.
 #[derive(
@@ -54,7 +66,9 @@ pub struct Matches {
     pub reaches: PerPosition<Reach>,
     /// Room for a kernel's own notes.
     pub differences: PerPosition<u64>,
-    pub long: PerPosition<u16>,
+    pub probes: PerPosition<[u8; 2]>,
+    /// Which matches filled their probe behind, and which ahead.
+    pub long: [PerPosition<u16>; 2],
 }
 
 impl Matches {
@@ -68,53 +82,90 @@ impl Matches {
     }
 }
 
-impl Window {
-    /// What lies past the shard reads as zeros.
-    pub fn load(&mut self, shard: &[u8], offset: usize, len: usize) {
-        let history = offset.min(ORIGIN);
-        let bytes = &shard[offset - history..shard.len().min(offset + len + MAX_STRETCH)];
-        let (loaded, past) =
-            self.bytes[ORIGIN - history..ORIGIN + len + MAX_STRETCH].split_at_mut(bytes.len());
-        loaded.copy_from_slice(bytes);
-        past.fill(0);
-        self.offset = offset;
-    }
-
-    pub fn chunk_onwards(&self) -> &[u8] {
+impl<'a> Window<'a> {
+    pub fn chunk_onwards(self) -> &'a [u8] {
         &self.bytes[ORIGIN..]
     }
 
+    /// The bytes from `shift` after a candidate's position on, and those from as far after its source.
     #[inline(always)]
-    pub fn bytes_at<const N: usize>(&self, at: usize) -> &[u8; N] {
-        self.bytes[usize::from(at as u16)..].first_chunk().expect("the window has slack")
+    pub fn pair<const N: usize>(self, candidate: Candidate, shift: isize) -> [&'a [u8; N]; 2] {
+        let here = (candidate as u16).wrapping_add((ORIGIN as isize + shift) as u16);
+        let there = here.wrapping_add(!(candidate >> 16) as u16);
+        let bytes_at =
+            |at| self.bytes[usize::from(at)..].first_chunk().expect("the window has slack");
+        [bytes_at(here), bytes_at(there)]
+    }
+
+    /// How many bytes agree before a candidate and from it on, each up to `PROBE`.
+    #[inline(always)]
+    pub fn probe(self, kernels: impl Kernels, candidate: Candidate) -> [usize; 2] {
+        let [here, there] = self.pair::<{ 2 * PROBE }>(candidate, -(PROBE as isize));
+        let (here, there) = (here.as_chunks().0, there.as_chunks().0);
+        [kernels.common_suffix(&here[0], &there[0]), kernels.common_prefix(&here[1], &there[1])]
+    }
+
+    /// Stretches the matches that filled a probe, in rounds. A loop for each match would end unpredictably.
+    #[inline(always)]
+    pub fn stretch_long(
+        self,
+        kernels: impl Kernels,
+        candidates: &[Candidate],
+        matches: &mut Matches,
+        counts: [usize; 2],
+    ) {
+        let Matches { starts, reaches, long: [behind, ahead], .. } = matches;
+        let [mut behind, mut ahead] = [&mut behind[..counts[0]], &mut ahead[..counts[1]]];
+        for probed in (PROBE..MAX_MATCH).step_by(STRIDE) {
+            behind = retain(
+                behind,
+                #[inline(always)]
+                |index| {
+                    let [here, there] = self.pair(candidates[index], -((probed + STRIDE) as isize));
+                    let len = kernels.long_suffix(here, there);
+                    starts[index] =
+                        self.clamp_start(candidates[index], i32::from(starts[index]) - len as i32);
+                    len == STRIDE
+                },
+            );
+        }
+        for probed in (PROBE..MAX_STRETCH).step_by(STRIDE) {
+            ahead = retain(
+                ahead,
+                #[inline(always)]
+                |index| {
+                    let [here, there] = self.pair(candidates[index], probed as isize);
+                    let len = kernels.long_prefix(here, there);
+                    reaches[index].0 += (len as u32) << 16;
+                    len == STRIDE
+                },
+            );
+        }
     }
 
     /// The start and the reach of a candidate's match.
     #[inline(always)]
-    pub fn stretch(&self, kernels: impl Kernels, candidate: Candidate) -> (u16, Reach) {
-        let (at, gap) =
-            (usize::from(candidate.at) % CHUNK, usize::from(candidate.gap) % MAX_DISTANCE);
-        let (here, there) = (ORIGIN + at, ORIGIN + at - gap - 1);
-        let mut ahead = kernels.common_prefix(self.bytes_at(here), self.bytes_at(there));
-        let mut behind =
-            kernels.common_suffix(self.bytes_at(here - PROBE), self.bytes_at(there - PROBE));
-        if (ahead | behind) >= PROBE {
-            let mut probed = PROBE;
-            while ahead == probed && probed < MAX_STRETCH {
-                ahead += kernels
-                    .common_prefix(self.bytes_at(here + probed), self.bytes_at(there + probed));
-                probed += PROBE;
-            }
-            probed = PROBE;
-            while behind == probed && probed < MAX_MATCH {
-                probed += PROBE;
-                behind += kernels
-                    .common_suffix(self.bytes_at(here - probed), self.bytes_at(there - probed));
-            }
-        }
-        // The match may not start before the chunk, nor its source before the shard.
-        let first = (gap + 1).saturating_sub(self.offset);
-        let start = (at as isize - behind as isize).max(first as isize);
-        (start as u16, Reach(((at + ahead) as u32) << 16 | u32::from(!candidate.gap)))
+    pub fn place(self, candidate: Candidate, behind: i32, ahead: i32) -> (u16, Reach) {
+        let at = i32::from(candidate as u16);
+        (
+            self.clamp_start(candidate, at - behind),
+            Reach(((at + ahead) as u32) << 16 | !candidate >> 16),
+        )
     }
+
+    /// A match may not start before the chunk, nor its source before the shard.
+    #[inline(always)]
+    fn clamp_start(self, candidate: Candidate, start: i32) -> u16 {
+        start.max((candidate >> 16) as i32 + 1 - self.offset as i32).max(0) as u16
+    }
+}
+
+#[inline(always)]
+fn retain(indexes: &mut [u16], mut keep: impl FnMut(usize) -> bool) -> &mut [u16] {
+    let mut count = 0;
+    for at in 0..indexes.len() {
+        indexes[count] = indexes[at];
+        count += usize::from(keep(usize::from(indexes[at]) % CHUNK));
+    }
+    &mut indexes[..count]
 }

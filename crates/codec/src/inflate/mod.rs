@@ -11,7 +11,7 @@ mod lane;
 mod quick;
 mod tables;
 
-use crate::deflate::kernels::{self, Kernels};
+use crate::deflate::kernels::{self, Kernels, compiled_for};
 pub(crate) use lane::Ending;
 use lane::Lane;
 
@@ -53,14 +53,8 @@ fn until_one_stops<const N: usize>(
 ) -> (usize, Option<Ending>) {
     let lanes: &mut [Lane; N] = lanes.first_chunk_mut().expect("as many lanes are running");
     loop {
-        let stuck = kernels.run(
-            #[inline(always)]
-            || quick::run(lanes),
-        );
-        if let Some(ending) = kernels.run(
-            #[inline(always)]
-            || lanes[stuck].careful_step().break_value(),
-        ) {
+        let stuck = compiled_for!(kernels, quick::run(lanes));
+        if let Some(ending) = compiled_for!(kernels, lanes[stuck].careful_step().break_value()) {
             return (stuck, ending);
         }
     }

@@ -7,18 +7,23 @@ use zlib_rs::adler32::{adler32, adler32_combine};
 use super::EMPTY_SUM;
 use crate::{Level, deflate::deflate, ordered, source::Source};
 
-const SHARD_SIZE: usize = 256 << 10;
+/// Every shard starts with an empty window, and a reader inflates a whole one to get at any byte.
+/// Against a mebibyte, a quarter costs 0.3% in size.
+fn shard_size(level: Level) -> usize {
+    if level == Level::Best { 1 << 20 } else { 256 << 10 }
+}
 
 pub(crate) fn compress(source: Source, level: Level, sink: &mut dyn Write) -> io::Result<u64> {
     let header = header(level);
     sink.write_all(&header)?;
     let mut written = header.len() as u64;
     let mut sum = EMPTY_SUM;
-    let count = source.piece_count(SHARD_SIZE);
+    let shard_size = shard_size(level);
+    let count = source.piece_count(shard_size);
     ordered::for_each(
         count,
         |input: &mut Vec<u8>, index, output| {
-            let shard = source.piece(index, SHARD_SIZE, input)?;
+            let shard = source.piece(index, shard_size, input)?;
             deflate(shard, level, index + 1 == count, output);
             Ok((adler32(EMPTY_SUM, shard), shard.len() as u64))
         },

@@ -62,7 +62,8 @@ pub fn check_zlib(input: &[u8], level: Level) -> usize {
     assert!(libdeflate_decompress(&stream, input.len()).as_deref() == Some(input));
     assert!(ours_decompress(&stream, Format::Zlib, input.len()).unwrap() == input);
     let markers = stream[..stream.len() - 4].windows(4).filter(|bytes| *bytes == MARKER).count();
-    assert_eq!(markers + 1, input.len().div_ceil(SHARD).max(1));
+    let shard = if level == Level::Best { 4 * SHARD } else { SHARD };
+    assert_eq!(markers + 1, input.len().div_ceil(shard).max(1));
     stream.len()
 }
 

@@ -8,13 +8,13 @@ use std::array::from_fn;
 
 use bytemuck::{Pod, bytes_of, cast, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-use super::{Avx2, Kernels, PROBE, Portable};
+use super::{Avx2, Kernels, PROBE, Portable, STRIDE};
 use crate::deflate::alphabet::{MAX_DISTANCE, Token};
 use crate::deflate::bits::Bits;
 use crate::deflate::block::TokenCodes;
 use crate::deflate::finder::Stamp;
 use crate::deflate::parse::Choices;
-use crate::deflate::stretch::{Candidate, Matches, ORIGIN, Window};
+use crate::deflate::stretch::{Candidate, Matches, Window};
 use crate::deflate::{CHUNK, LANES, PerPosition};
 
 #[derive(Clone, Copy)]
@@ -29,6 +29,13 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vbmi")
             && is_x86_feature_detected!("avx512vbmi2");
         Avx2::detect().filter(|_| found).map(Avx512)
+    }
+
+    /// A bit for each byte that differs.
+    #[inline(always)]
+    fn differences(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> u64 {
+        // SAFETY: `self` proves the features.
+        unsafe { _mm512_cmpneq_epi8_mask(load(a), load(b)) }
     }
 }
 
@@ -66,6 +73,16 @@ impl Kernels for Avx512 {
         self.0.common_suffix(a, b)
     }
 
+    #[inline(always)]
+    fn long_prefix(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        self.differences(a, b).trailing_zeros() as usize
+    }
+
+    #[inline(always)]
+    fn long_suffix(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        self.differences(a, b).leading_zeros() as usize
+    }
+
     fn list_candidates(
         self,
         stamps: &[Stamp],
@@ -77,7 +94,7 @@ impl Kernels for Avx512 {
         unsafe { list_candidates(stamps, earlier, known, list) }
     }
 
-    fn stretch(self, window: &Window, candidates: &[Candidate], matches: &mut Matches) {
+    fn stretch(self, window: Window, candidates: &[Candidate], matches: &mut Matches) {
         // SAFETY: `self` proves the features.
         unsafe { stretch(self, window, candidates, matches) }
     }
@@ -151,17 +168,12 @@ fn list_candidates(
 }
 
 /// One comparison covers both probes of a candidate, and the masks are then read sixteen at a time.
-/// The few candidates that outrun a probe are done again, one by one.
 #[target_feature(enable = "avx512bw,avx512vl,avx512cd,avx512vbmi2,bmi1,bmi2,lzcnt,popcnt")]
-fn stretch(kernels: Avx512, window: &Window, candidates: &[Candidate], matches: &mut Matches) {
+fn stretch(kernels: Avx512, window: Window, candidates: &[Candidate], matches: &mut Matches) {
     let candidates = &candidates[..candidates.len().min(CHUNK)];
-    for (differences, candidate) in matches.differences.iter_mut().zip(candidates) {
-        let here = ORIGIN - PROBE + usize::from(candidate.at) % CHUNK;
-        let there = here.wrapping_add(!usize::from(candidate.gap));
-        *differences = _mm512_cmpneq_epi8_mask(
-            cast(*window.bytes_at::<64>(here)),
-            cast(*window.bytes_at::<64>(there)),
-        );
+    for (differences, &candidate) in matches.differences.iter_mut().zip(candidates) {
+        let [here, there] = window.pair(candidate, -(PROBE as isize));
+        *differences = kernels.differences(here, there);
     }
 
     let halves = |half| cast(from_fn::<u32, 16, _>(|lane| 2 * lane as u32 + half));
@@ -169,7 +181,7 @@ fn stretch(kernels: Avx512, window: &Window, candidates: &[Candidate], matches: 
     let (ones, probe) = (_mm512_set1_epi32(-1), _mm512_set1_epi32(PROBE as i32));
     let first_less_gap = _mm512_set1_epi32(1 - window.offset as i32);
     let mut indexes = cast(from_fn::<u16, 16, _>(|lane| lane as u16));
-    let mut long_count = 0;
+    let mut counts = [0; 2];
     for (group, candidates) in candidates.chunks(16).enumerate() {
         let index = group * 16 % CHUNK;
         let present = (u32::MAX >> (32 - candidates.len())) as u16;
@@ -197,17 +209,15 @@ fn stretch(kernels: Avx512, window: &Window, candidates: &[Candidate], matches: 
             _mm512_or_si512(ends, _mm512_xor_si512(gaps, _mm512_set1_epi32(0xffff))),
         );
 
-        let long = _mm512_mask_test_epi32_mask(present, _mm512_or_si512(ahead, behind), probe);
-        let listed = cast::<_, [u16; 16]>(_mm256_mask_compress_epi16(indexes, long, indexes));
-        matches.long[long_count % CHUNK..][..16].copy_from_slice(&listed);
-        long_count += long.count_ones() as usize;
+        for (side, lens) in [behind, ahead].into_iter().enumerate() {
+            let long = _mm512_mask_test_epi32_mask(present, lens, probe);
+            let listed = cast::<_, [u16; 16]>(_mm256_mask_compress_epi16(indexes, long, indexes));
+            matches.long[side][counts[side] % CHUNK..][..16].copy_from_slice(&listed);
+            counts[side] += long.count_ones() as usize;
+        }
         indexes = _mm256_add_epi16(indexes, _mm256_set1_epi16(16));
     }
-
-    for index in matches.long[..long_count].iter().map(|&index| usize::from(index) % CHUNK) {
-        (matches.starts[index], matches.reaches[index]) =
-            window.stretch(kernels, candidates[index]);
-    }
+    window.stretch_long(kernels, candidates, matches, counts);
 }
 
 #[target_feature(enable = "avx512bw,avx512vbmi")]
@@ -253,10 +263,11 @@ fn write_tokens(tokens: &[Token], codes: &TokenCodes, bits: &mut Bits) {
     };
     let odd = |(value, count)| (_mm512_srli_epi64::<32>(value), _mm512_srli_epi64::<32>(count));
 
-    let (mut values, mut counts) = ([0u64; BATCH / 2], [0u64; BATCH / 2]);
+    // A pair's bits lie below their number.
+    let mut pairs = [0u64; BATCH / 2];
     for batch in tokens.chunks(BATCH) {
         let (groups, mut rest) = batch.as_chunks::<16>();
-        let mut done = 0;
+        let (mut done, mut longest) = (0, _mm512_setzero_si512());
         for group in groups {
             let group = load(group);
             let has_bit = |bit| _mm512_test_epi32_mask(group, splat(bit));
@@ -289,19 +300,19 @@ fn write_tokens(tokens: &[Token], codes: &TokenCodes, bits: &mut Bits) {
                 with_extra(_mm512_permutex2var_epi32(distances[0], symbols, distances[1]), extra);
 
             let (value, count) = join(join(even(head), even(tail)), join(odd(head), odd(tail)));
-            store(&mut values[done % (BATCH / 2)..], value);
-            store(&mut counts[done % (BATCH / 2)..], count);
+            longest = _mm512_max_epu64(longest, count);
+            let pair = _mm512_or_si512(value, _mm512_slli_epi64::<{ Bits::MAX_PUT }>(count));
+            store(&mut pairs[done % (BATCH / 2)..], pair);
             done += 8;
         }
-        let longest = counts[..done].iter().fold(0, |longest, &count| count.max(longest));
-        if longest <= Bits::MAX_PUT.into() {
-            bits.put_all(
-                values[..done].iter().zip(&counts).map(|(&value, &count)| (value, count as u32)),
-            );
+        if _mm512_reduce_max_epu64(longest) <= Bits::MAX_PUT.into() {
+            bits.put_all(&pairs[..done], |&pair| {
+                (pair % (1 << Bits::MAX_PUT), (pair >> Bits::MAX_PUT) as u32)
+            });
         } else {
             rest = batch;
         }
-        bits.put_all(rest.iter().map(|&token| codes.encode(token)));
+        bits.put_all(rest, |&token| codes.encode(token));
     }
 }
 
@@ -331,35 +342,37 @@ fn follow_path(choices: &Choices, start: usize, end: usize, path: &mut Choices) 
     let lanes = cast(from_fn::<u8, 64, _>(|lane| lane as u8));
     let low_bytes = _mm512_add_epi8(lanes, lanes);
     let (mut count, mut at) = (0, start);
-    while at < end.min(CHUNK) {
-        let steps =
-            |from: usize| _mm512_min_epu16(load(&choices.steps[from..]), _mm512_set1_epi16(64));
+    // Only `visited` and `last` wait for the group before.
+    for base in (0..end.min(CHUNK)).step_by(64) {
+        let len = (end - base).min(64);
+        if at >= base + len {
+            continue;
+        }
+        let halves = |from: &[u16]| [load(&from[base..]), load(&from[base + 32..])];
+        let (steps, values) = (halves(&choices.steps), halves(&choices.values));
+        let short = |half: usize| _mm512_min_epu16(steps[half], _mm512_set1_epi16(64));
         let targets =
-            _mm512_add_epi8(lanes, _mm512_permutex2var_epi8(steps(at), low_bytes, steps(at + 32)));
-        let inside = _mm512_cmplt_epu8_mask(targets, _mm512_set1_epi8((end - at).min(64) as i8));
+            _mm512_add_epi8(lanes, _mm512_permutex2var_epi8(short(0), low_bytes, short(1)));
+        let inside = _mm512_cmplt_epu8_mask(targets, _mm512_set1_epi8(len as i8));
         let mut hops = _mm512_mask_blend_epi8(inside, lanes, targets);
-        let mut visited = _mm512_setzero_si512();
+        let mut visited = _mm512_set1_epi8((at % 64) as i8);
         for mask in LANES_WITH_BIT {
             visited = _mm512_mask_permutexvar_epi8(visited, mask, visited, hops);
             hops = _mm512_permutexvar_epi8(hops, hops);
         }
         // 64 hops from anywhere on the path end at its last position.
-        let last = _mm512_cvtsi512_si32(hops) as u8 % 64;
+        let last = cast::<_, [u8; 64]>(hops)[at % 64] % 64;
 
         for (half, indexes) in cast::<_, [__m256i; 2]>(visited).into_iter().enumerate() {
-            let pick = |from: &[u16]| {
-                _mm512_permutex2var_epi16(
-                    load(&from[at..]),
-                    _mm512_cvtepu8_epi16(indexes),
-                    load(&from[at + 32..]),
-                )
+            let pick = |[low, high]: [_; 2]| {
+                _mm512_permutex2var_epi16(low, _mm512_cvtepu8_epi16(indexes), high)
             };
-            store(&mut path.steps[count % CHUNK + 32 * half..], pick(&choices.steps));
-            store(&mut path.values[count % CHUNK + 32 * half..], pick(&choices.values));
+            store(&mut path.steps[count % CHUNK + 32 * half..], pick(steps));
+            store(&mut path.values[count % CHUNK + 32 * half..], pick(values));
         }
         count +=
             _mm512_cmplt_epu8_mask(visited, _mm512_set1_epi8(last as i8)).count_ones() as usize + 1;
-        at += usize::from(last);
+        at = base + usize::from(last);
         at += usize::from(choices.steps[at]);
     }
     (count, at)

@@ -18,12 +18,26 @@ use super::parse::Choices;
 use super::stretch::{Candidate, Matches, Window};
 use super::{CHUNK, LANES, PerPosition};
 
-/// How many bytes one comparison covers.
+/// Evaluates plain code as compiled for the CPU of `kernels`. All that it calls must be inlined.
+macro_rules! compiled_for {
+    ($kernels:expr, $work:expr) => {
+        $kernels.run(
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+pub(crate) use compiled_for;
+
+/// How far a candidate is compared each way at first, and then in each further round.
 pub const PROBE: usize = 32;
+pub const STRIDE: usize = 2 * PROBE;
+/// Marks a value for `compact`. In a candidate, it is the bit of a gap that is out of reach.
+const DROPPED: u32 = (MAX_DISTANCE as u32) << 16;
 
 /// A value of such a type proves that this CPU can run its kernels.
 pub trait Kernels: Copy {
-    /// Compiles plain code for this CPU. `work` and all that it calls must be inlined.
+    /// Use it through `compiled_for!`.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
 
     #[inline(always)]
@@ -38,6 +52,20 @@ pub trait Kernels: Copy {
         (if high != 0 { high.leading_zeros() } else { 128 + low.leading_zeros() }) as usize / 8
     }
 
+    #[inline(always)]
+    fn long_prefix(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        let (a, b) = (a.as_chunks().0, b.as_chunks().0);
+        let near = self.common_prefix(&a[0], &b[0]);
+        near + near / PROBE * self.common_prefix(&a[1], &b[1])
+    }
+
+    #[inline(always)]
+    fn long_suffix(self, a: &[u8; STRIDE], b: &[u8; STRIDE]) -> usize {
+        let (a, b) = (a.as_chunks().0, b.as_chunks().0);
+        let near = self.common_suffix(&a[1], &b[1]);
+        near + near / PROBE * self.common_suffix(&a[0], &b[0])
+    }
+
     /// Lists each position whose `earlier` one is in reach, is not `known`, and is at another distance than
     /// for the position before. The last test is skipped once in `LANES`, of which the lengths are a multiple.
     /// Returns how many there are.
@@ -48,29 +76,79 @@ pub trait Kernels: Copy {
         known: Option<&[Stamp]>,
         list: &mut PerPosition<Candidate>,
     ) -> usize {
-        let (mut count, mut last_gap) = (0, 0);
-        for (at, (&stamp, &source)) in stamps.iter().zip(earlier).enumerate() {
-            let gap = stamp.wrapping_add(!source);
-            let is_new = ((gap != last_gap) | (at % LANES == 0))
-                & known.is_none_or(|known| known[at] as u16 != source as u16);
-            list[count % CHUNK] = Candidate { at: at as u16, gap: gap as u16 };
-            count += usize::from(is_new & (gap < MAX_DISTANCE as u32));
-            last_gap = gap;
+        compiled_for!(self, {
+            let mut count = 0;
+            let groups = stamps.as_chunks::<LANES>().0.iter().zip(earlier.as_chunks::<LANES>().0);
+            for (group, (stamps, earlier)) in groups.enumerate() {
+                let known = known.map(|known| &known.as_chunks::<LANES>().0[group]);
+                let mut marked = [0; LANES];
+                for lane in 0..LANES {
+                    let gap = stamps[lane].wrapping_add(!earlier[lane]);
+                    marked[lane] =
+                        gap.min(MAX_DISTANCE as u32) << 16 | (group * LANES + lane) as u32;
+                }
+                let mut listed = marked;
+                for lane in 1..LANES {
+                    listed[lane] |=
+                        if (marked[lane] ^ marked[lane - 1]) >> 16 == 0 { DROPPED } else { 0 };
+                }
+                if let Some(known) = known {
+                    for lane in 0..LANES {
+                        listed[lane] |=
+                            if (known[lane] ^ earlier[lane]) << 16 == 0 { DROPPED } else { 0 };
+                    }
+                }
+                let rest = list[count % CHUNK..].first_chunk_mut().expect("the list has slack");
+                count += self.compact(&listed, rest);
+            }
+            count
+        })
+    }
+
+    /// Copies the values that are not `DROPPED` to the start of `kept`, and returns how many there are.
+    #[inline(always)]
+    fn compact(self, values: &[u32; LANES], kept: &mut [u32; LANES]) -> usize {
+        let mut count = 0;
+        for &value in values {
+            kept[count % LANES] = value;
+            count += usize::from(value & DROPPED == 0);
         }
         count
     }
 
-    fn stretch(self, window: &Window, candidates: &[Candidate], matches: &mut Matches) {
-        self.run(
-            #[inline(always)]
-            || {
-                for ((&candidate, start), reach) in
-                    candidates.iter().zip(&mut matches.starts).zip(&mut matches.reaches)
-                {
-                    (*start, *reach) = window.stretch(self, candidate);
+    /// The length of `candidates` is at most `CHUNK`.
+    fn stretch(self, window: Window, candidates: &[Candidate], matches: &mut Matches) {
+        compiled_for!(self, {
+            for (probes, &candidate) in matches.probes.iter_mut().zip(candidates) {
+                *probes = window.probe(self, candidate).map(|len| len as u8);
+            }
+            let results = matches.starts.iter_mut().zip(&mut matches.reaches);
+            for ((start, reach), (&candidate, probes)) in
+                results.zip(candidates.iter().zip(&matches.probes))
+            {
+                let probes = u16::from_le_bytes(*probes);
+                (*start, *reach) =
+                    window.place(candidate, (probes % 256).into(), (probes / 256).into());
+            }
+            let mut counts = [0; 2];
+            for (group, probes) in matches.probes[..candidates.len().next_multiple_of(4)]
+                .as_chunks::<4>()
+                .0
+                .iter()
+                .enumerate()
+            {
+                if bytemuck::cast::<_, u64>(*probes) & u64::from_ne_bytes([PROBE as u8; 8]) == 0 {
+                    continue;
                 }
-            },
-        );
+                for (index, probes) in (4 * group..candidates.len()).zip(probes) {
+                    for side in 0..2 {
+                        matches.long[side][counts[side] % CHUNK] = index as u16;
+                        counts[side] += usize::from(probes[side]) / PROBE;
+                    }
+                }
+            }
+            window.stretch_long(self, candidates, matches, counts);
+        })
     }
 
     /// Looks up every byte of `input` in `table`.
@@ -84,7 +162,7 @@ pub trait Kernels: Copy {
     fn running_maximum(self, values: &mut [u32]) {
         let mut maximum = 0;
         for value in values {
-            maximum = maximum.max(*value);
+            maximum = std::hint::select_unpredictable(*value > maximum, *value, maximum);
             *value = maximum;
         }
     }
@@ -99,18 +177,23 @@ pub trait Kernels: Copy {
     ) -> (usize, usize) {
         let (mut count, mut at) = (0, start);
         while at < end.min(CHUNK) {
-            path.steps[count % CHUNK] = choices.steps[at];
+            let step = choices.steps[at];
+            path.steps[count % CHUNK] = step;
             path.values[count % CHUNK] = choices.values[at];
             count += 1;
-            at += usize::from(choices.steps[at]);
+            at += usize::from(step);
         }
         (count, at)
     }
 
     fn write_tokens(self, tokens: &[Token], codes: &TokenCodes, bits: &mut Bits) {
-        self.run(
-            #[inline(always)]
-            || bits.put_all(tokens.iter().map(|&token| codes.encode(token))),
+        compiled_for!(
+            self,
+            bits.put_all(
+                tokens,
+                #[inline(always)]
+                |&token| codes.encode(token)
+            )
         );
     }
 }

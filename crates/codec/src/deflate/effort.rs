@@ -1,0 +1,58 @@
+//! What each level does.
+
+use super::finder::Search;
+use crate::Level;
+
+/// How tokens are chosen among the matches found.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strategy {
+    /// By length alone.
+    Lazy,
+    /// The cheapest path through literals and longest matches.
+    Cheapest,
+    /// The cheapest path through all matches at all lengths.
+    Exhaustive,
+}
+
+#[derive(Clone, Copy)]
+pub struct Effort {
+    pub searches: &'static [Search],
+    pub hash_bits: u32,
+    pub strategy: Strategy,
+    /// How many bits a new block must save to be worth the time that its codes take.
+    pub least_saving: u32,
+}
+
+impl Effort {
+    pub fn of(level: Level) -> Self {
+        match level {
+            Level::Fast => Effort {
+                searches: &[Search { growth: 0, depth: 1, wanted: 0 }],
+                hash_bits: 14,
+                strategy: Strategy::Lazy,
+                least_saving: 150,
+            },
+            Level::Default => Effort {
+                searches: &[
+                    Search { growth: 0, depth: 1, wanted: 0 },
+                    Search { growth: 3, depth: 1, wanted: 0 },
+                    Search { growth: 6, depth: 1, wanted: 300 },
+                ],
+                hash_bits: 15,
+                strategy: Strategy::Cheapest,
+                least_saving: 0,
+            },
+            Level::Best => Effort {
+                searches: &[
+                    Search { growth: 0, depth: 2, wanted: 0 },
+                    Search { growth: 1, depth: 4, wanted: 0 },
+                    Search { growth: 3, depth: 4, wanted: 0 },
+                    Search { growth: 7, depth: 8, wanted: 50 },
+                ],
+                hash_bits: 16,
+                strategy: Strategy::Exhaustive,
+                least_saving: 0,
+            },
+        }
+    }
+}
