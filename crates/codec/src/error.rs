@@ -20,9 +20,28 @@ pub enum Error {
     TooShort { stated: u64, actual: u64 },
     #[error("the compressed data holds more than the stated {stated} bytes")]
     TooLong { stated: u64 },
-    /// The sink failed.
+    #[error("offset {offset:#x} is outside the {size} decompressed bytes")]
+    OutOfRange { offset: u64, size: u64 },
+    /// The source or the sink failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl Clone for Error {
+    fn clone(&self) -> Self {
+        use Error::*;
+        match *self {
+            ImpossibleSize { stated, compressed } => ImpossibleSize { stated, compressed },
+            OutOfMemory { size } => OutOfMemory { size },
+            Corrupt(cause) => Corrupt(cause),
+            Truncated => Truncated,
+            Checksum => Checksum,
+            TooShort { stated, actual } => TooShort { stated, actual },
+            TooLong { stated } => TooLong { stated },
+            OutOfRange { offset, size } => OutOfRange { offset, size },
+            Io(ref error) => Io(std::io::Error::new(error.kind(), error.to_string())),
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

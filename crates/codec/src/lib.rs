@@ -10,6 +10,7 @@ mod inflate;
 #[path = "../tests/codec/inputs.rs"]
 #[allow(dead_code, reason = "shared with the other tests")]
 mod inputs;
+mod lazy;
 mod ordered;
 mod source;
 mod zlib;
@@ -18,6 +19,7 @@ mod zstandard;
 use std::io::{self, Write};
 
 pub use error::{Error, Result};
+pub use lazy::LazyBytes;
 use source::Source;
 
 /// The two formats that ELF allows for a compressed section.
@@ -81,10 +83,7 @@ fn compress_source(
 /// Decompresses a stream that must hold exactly `size` bytes, and checks its checksum.
 pub fn decompress(input: &[u8], format: Format, size: u64) -> Result<Vec<u8>> {
     check_stated_size(input, format, size)?;
-    let mut output = usize::try_from(size)
-        .ok()
-        .and_then(|size| bytemuck::try_zeroed_vec(size).ok())
-        .ok_or(Error::OutOfMemory { size })?;
+    let mut output = zeroed(size)?;
     match format {
         Format::Zlib => zlib::decompress(input, &mut output)?,
         Format::Zstd => zstandard::decompress_to(input, size, &mut output.as_mut_slice())?,
@@ -106,11 +105,16 @@ pub fn decompress_to(input: &[u8], format: Format, size: u64, sink: &mut dyn Wri
 /// Refuses a `size` that the stream cannot hold, without decoding it.
 pub fn check_stated_size(input: &[u8], format: Format, size: u64) -> Result<()> {
     let capacity = match format {
-        Format::Zlib => zlib::capacity(input),
+        Format::Zlib => zlib::capacity(input.len() as u64),
         Format::Zstd => zstandard::capacity(input)?,
     };
     if size > capacity {
         return Err(Error::ImpossibleSize { stated: size, compressed: input.len() as u64 });
     }
     Ok(())
+}
+
+fn zeroed(size: u64) -> Result<Vec<u8>> {
+    let bytes = usize::try_from(size).ok().and_then(|size| bytemuck::try_zeroed_vec(size).ok());
+    bytes.ok_or(Error::OutOfMemory { size })
 }

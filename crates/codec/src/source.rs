@@ -1,8 +1,8 @@
-//! The input of a compressor: in memory, or read piece by piece.
+//! The input of a coder: in memory, or read piece by piece.
 
 use std::io;
 
-type ReadAt<'a> = dyn Fn(u64, &mut [u8]) -> io::Result<()> + Sync + 'a;
+pub(crate) type ReadAt<'a> = dyn Fn(u64, &mut [u8]) -> io::Result<()> + Sync + 'a;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
@@ -30,14 +30,26 @@ impl Source<'_> {
         size: usize,
         buffer: &'b mut Vec<u8>,
     ) -> io::Result<&'b [u8]> {
-        let offset = index as u64 * size as u64;
-        let len = (self.len() - offset).min(size as u64) as usize;
+        self.read(index as u64 * size as u64, size, buffer)
+    }
+
+    /// Lends `len` bytes from `offset` on, or as many as there are.
+    pub fn read<'b>(
+        &'b self,
+        offset: u64,
+        len: usize,
+        buffer: &'b mut Vec<u8>,
+    ) -> io::Result<&'b [u8]> {
+        let offset = offset.min(self.len());
+        let len = (self.len() - offset).min(len as u64) as usize;
         match self {
             Source::Memory(bytes) => Ok(&bytes[offset as usize..][..len]),
             Source::Reader { read_at, .. } => {
-                buffer.resize(len, 0);
-                read_at(offset, buffer)?;
-                Ok(buffer)
+                if buffer.len() < len {
+                    *buffer = vec![0; len];
+                }
+                read_at(offset, &mut buffer[..len])?;
+                Ok(&buffer[..len])
             }
         }
     }

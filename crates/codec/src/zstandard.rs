@@ -9,7 +9,7 @@ use crate::{Error, Level, Result, source::Source};
 
 const PIECE: usize = 256 << 10;
 /// The shortest block is four bytes, and stands for up to 128 KiB.
-const MAX_RATIO: u64 = (128 << 10) / 4;
+pub(crate) const MAX_RATIO: u64 = (128 << 10) / 4;
 
 pub(crate) fn compress(source: Source, level: Level, sink: &mut dyn Write) -> io::Result<u64> {
     let failed = |code| io::Error::other(zstd_safe::get_error_name(code));
@@ -72,29 +72,64 @@ pub(crate) fn capacity(mut stream: &[u8]) -> Result<u64> {
 }
 
 pub(crate) fn decompress_to(stream: &[u8], size: u64, sink: &mut dyn Write) -> Result<()> {
-    let mut context = DCtx::create();
-    // The default limit refuses windows that the one-shot decoders of other tools accept.
-    let window_log = (u64::BITS - size.leading_zeros()).clamp(27, 30);
-    context.set_parameter(DParameter::WindowLogMax(window_log)).map_err(stream_error)?;
-    let mut input = InBuffer::around(stream);
-    let mut output = Vec::with_capacity(size.saturating_add(1).min(PIECE as u64) as usize);
-    let mut produced = 0;
+    let mut decoder = Decoder::new(size)?;
+    let mut output = vec![0; size.min(PIECE as u64) as usize];
     loop {
-        output.clear();
-        let pending = context
-            .decompress_stream(&mut OutBuffer::around(&mut output), &mut input)
-            .map_err(stream_error)?;
-        produced += output.len() as u64;
-        if produced > size {
-            return Err(Error::TooLong { stated: size });
+        let output = &mut output[..(size - decoder.produced).min(PIECE as u64) as usize];
+        decoder.fill(Source::Memory(stream), output)?;
+        sink.write_all(output)?;
+        if decoder.produced == size {
+            return Ok(());
         }
-        sink.write_all(&output)?;
-        match (input.pos() == stream.len(), pending) {
-            (true, 0) if produced == size => return Ok(()),
-            (true, 0) => return Err(Error::TooShort { stated: size, actual: produced }),
-            (true, _) if output.is_empty() => return Err(Error::Truncated),
-            _ => {}
+    }
+}
+
+/// Reads a stream from its start, as far as it is asked to.
+pub(crate) struct Decoder {
+    context: DCtx<'static>,
+    buffer: Vec<u8>,
+    size: u64,
+    consumed: u64,
+    in_frame: bool,
+    pub produced: u64,
+}
+
+impl Decoder {
+    pub fn new(size: u64) -> Result<Self> {
+        let mut context = DCtx::create();
+        // The default limit refuses windows that the one-shot decoders of other tools accept.
+        let window_log = (u64::BITS - size.leading_zeros()).clamp(27, 30);
+        context.set_parameter(DParameter::WindowLogMax(window_log)).map_err(stream_error)?;
+        Ok(Decoder { context, buffer: Vec::new(), size, consumed: 0, in_frame: true, produced: 0 })
+    }
+
+    /// Fills `output` with the next bytes. If they are the last, checks that the stream ends well.
+    pub fn fill(&mut self, stream: Source, output: &mut [u8]) -> Result<()> {
+        if self.read(stream, output)? < output.len() {
+            return Err(Error::TooShort { stated: self.size, actual: self.produced });
         }
+        if self.produced == self.size && self.read(stream, &mut [0])? > 0 {
+            return Err(Error::TooLong { stated: self.size });
+        }
+        Ok(())
+    }
+
+    /// Falls short only at the end of the stream.
+    fn read(&mut self, stream: Source, output: &mut [u8]) -> Result<usize> {
+        let mut output = OutBuffer::around(output);
+        while output.pos() < output.capacity() && (self.in_frame || self.consumed < stream.len()) {
+            let mut input =
+                InBuffer::around(stream.read(self.consumed, PIECE / 2, &mut self.buffer)?);
+            let before = output.pos();
+            let pending = self.context.decompress_stream(&mut output, &mut input);
+            self.in_frame = pending.map_err(stream_error)? > 0;
+            self.consumed += input.pos() as u64;
+            if self.in_frame && input.pos() == 0 && output.pos() == before {
+                return Err(Error::Truncated);
+            }
+        }
+        self.produced += output.pos() as u64;
+        Ok(output.pos())
     }
 }
 

@@ -12,13 +12,15 @@ use crate::deflate::header::{
     CodeLengths, FEW_ZEROS, MANY_ZEROS, REPEAT, RUN_EXTRA_BITS, RUN_ORDER, RUN_SYMBOLS,
 };
 
-/// How a shard ended, with its output full.
+/// How a lane stopped.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
-    /// Between two blocks, with the last bit of its input.
+    /// With its output full, between two blocks, at the last bit of its input.
     Flushed,
-    /// With a final block, after this many bytes of its input.
+    /// With its output full and a final block, after this many bytes of its input.
     Final(usize),
+    /// Inside a block, at the first token that does not start before `pause_at`.
+    Paused,
 }
 
 pub struct Lane<'a> {
@@ -26,9 +28,20 @@ pub struct Lane<'a> {
     pub output: &'a mut [u8],
     pub bits_read: usize,
     pub written: usize,
-    in_block: bool,
+    pub pause_at: usize,
+    /// The bit at which the latest block that this lane opened starts.
+    pub block_start: Option<usize>,
+    block: Block,
     in_final_block: bool,
     pub tables: Tables,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Block {
+    Ended,
+    Coded,
+    /// With this many bytes left.
+    Stored(usize),
 }
 
 #[inline(always)]
@@ -43,10 +56,26 @@ impl<'a> Lane<'a> {
             output,
             bits_read: 0,
             written: 0,
-            in_block: false,
+            pause_at: usize::MAX,
+            block_start: None,
+            block: Block::Ended,
             in_final_block: false,
             tables: Tables::EMPTY,
         }
+    }
+
+    /// Puts a new lane inside a block: `header` holds the block's start at bit `start`, and the next
+    /// token is `depth` bits after that.
+    pub fn enter_block(&mut self, header: &'a [u8], start: usize, depth: u64) -> Option<()> {
+        let input = std::mem::replace(&mut self.input, header);
+        let bits_read = std::mem::replace(&mut self.bits_read, start);
+        self.open_block()?;
+        let past_header = depth.checked_sub((self.bits_read - start) as u64)?;
+        if let Block::Stored(left) = &mut self.block {
+            *left = left.checked_sub(usize::try_from(past_header / 8).ok()?)?;
+        }
+        (self.input, self.bits_read, self.block_start) = (input, bits_read, None);
+        Some(())
     }
 
     /// Reads one token of any kind. If that ends a block, goes on into the next that has codes.
@@ -54,22 +83,32 @@ impl<'a> Lane<'a> {
     pub fn careful_step(&mut self) -> ControlFlow<Option<Ending>> {
         let or_stop =
             |step: Option<()>| step.map_or(ControlFlow::Break(None), ControlFlow::Continue);
-        if self.in_block {
+        if self.block == Block::Coded && self.written < self.pause_at {
             or_stop(self.read_token())?;
         }
         loop {
             let (read, available) = (self.bits_read, 8 * self.input.len());
             let is_full = self.written == self.output.len();
-            if read > available {
-                return ControlFlow::Break(None);
-            } else if self.in_block {
-                return ControlFlow::Continue(());
-            } else if self.in_final_block {
-                return ControlFlow::Break(is_full.then_some(Ending::Final(read.div_ceil(8))));
-            } else if read == available {
-                return ControlFlow::Break(is_full.then_some(Ending::Flushed));
-            }
-            or_stop(self.open_block())?;
+            let ending = match self.block {
+                _ if read > available => None,
+                Block::Coded | Block::Stored(_) if self.written >= self.pause_at => {
+                    Some(Ending::Paused)
+                }
+                Block::Coded => return ControlFlow::Continue(()),
+                Block::Stored(left) => {
+                    or_stop(self.copy_stored(left))?;
+                    continue;
+                }
+                Block::Ended if self.in_final_block => {
+                    is_full.then_some(Ending::Final(read.div_ceil(8)))
+                }
+                Block::Ended if read == available => is_full.then_some(Ending::Flushed),
+                Block::Ended => {
+                    or_stop(self.open_block())?;
+                    continue;
+                }
+            };
+            return ControlFlow::Break(ending);
         }
     }
 
@@ -99,7 +138,7 @@ impl<'a> Lane<'a> {
             *self.output.get_mut(at)? = literal;
             self.written += 1;
         } else if symbol == END_OF_BLOCK as u32 {
-            self.in_block = false;
+            self.block = Block::Ended;
         } else {
             let len = length_base(symbol)? as usize + low(bits >> used, length_extra_bits(symbol));
             used += length_extra_bits(symbol);
@@ -117,23 +156,28 @@ impl<'a> Lane<'a> {
 
     #[inline(always)]
     fn open_block(&mut self) -> Option<()> {
+        self.block_start = Some(self.bits_read);
         self.in_final_block = self.take(1) == 1;
         let lengths = match self.take(2) as u64 {
-            STORED => return self.copy_stored(),
+            STORED => return self.open_stored(),
             FIXED => CodeLengths::fixed(),
             DYNAMIC => self.read_code_lengths()?,
             _ => return None,
         };
-        self.in_block = true;
+        self.block = Block::Coded;
         self.tables.load(&lengths)
     }
 
-    fn copy_stored(&mut self) -> Option<()> {
+    fn open_stored(&mut self) -> Option<()> {
         self.bits_read = self.bits_read.next_multiple_of(8);
         let len = self.take(16);
-        if self.take(16) != len ^ 0xffff {
-            return None;
-        }
+        self.block = Block::Stored(len);
+        (self.take(16) == len ^ 0xffff).then_some(())
+    }
+
+    fn copy_stored(&mut self, left: usize) -> Option<()> {
+        let len = left.min(self.pause_at - self.written);
+        self.block = if left == 0 { Block::Ended } else { Block::Stored(left - len) };
         let bytes = self.input.get(self.bits_read / 8..)?.get(..len)?;
         self.output[self.written..].get_mut(..len)?.copy_from_slice(bytes);
         self.bits_read += 8 * len;
@@ -177,8 +221,17 @@ impl<'a> Lane<'a> {
         let mut lengths = CodeLengths { litlen: [0; _], distance: [0; _] };
         lengths.litlen[..litlen_count].copy_from_slice(&all[..litlen_count]);
         lengths.distance[..distance_count].copy_from_slice(&all[litlen_count..]);
+        complete_with_spare_symbols(&mut lengths.litlen);
+        complete_with_spare_symbols(&mut lengths.distance);
         Some(lengths)
     }
+}
+
+/// A code may have one symbol of one bit, or none. The last two of each alphabet are never valid.
+#[inline(always)]
+fn complete_with_spare_symbols<const N: usize>(lengths: &mut [u8; N]) {
+    let total: usize = lengths.iter().map(|&length| usize::from(length)).sum();
+    lengths[N - 2 + total.min(2)..].fill(1);
 }
 
 /// Fills `bytes` with copies of its first `period`.

@@ -12,8 +12,7 @@ mod quick;
 mod tables;
 
 use crate::deflate::kernels::{self, Kernels, compiled_for};
-pub(crate) use lane::Ending;
-use lane::Lane;
+pub(crate) use lane::{Ending, Lane};
 
 /// How many shards keep a core busy.
 pub(crate) const LANES: usize = 3;
@@ -23,11 +22,16 @@ pub(crate) fn inflate<'a>(
     shards: impl Iterator<Item = (&'a [u8], &'a mut [u8])>,
 ) -> Vec<Option<Ending>> {
     let mut lanes: Vec<_> = shards.map(|(input, output)| Lane::new(input, output)).collect();
+    run(&mut lanes)
+}
+
+/// Runs every lane until it stops. Leaves them in any order.
+pub(crate) fn run(lanes: &mut [Lane]) -> Vec<Option<Ending>> {
     #[cfg(target_arch = "x86_64")]
     if let Some(kernels) = kernels::Avx2::detect() {
-        return finish(kernels, &mut lanes);
+        return finish(kernels, lanes);
     }
-    finish(kernels::Portable, &mut lanes)
+    finish(kernels::Portable, lanes)
 }
 
 fn finish(kernels: impl Kernels, lanes: &mut [Lane]) -> Vec<Option<Ending>> {

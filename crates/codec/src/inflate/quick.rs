@@ -18,7 +18,8 @@ pub fn run<const N: usize>(lanes: &mut [Lane; N]) -> usize {
     loop {
         let room = |lane: &Lane| {
             let input = lane.input.len().saturating_sub(lane.bits_read / 8);
-            (input / STEP_INPUT).min(lane.output[lane.written..].len() / STEP_OUTPUT)
+            let output = lane.output.len().min(lane.pause_at).saturating_sub(lane.written);
+            (input / STEP_INPUT).min(output / STEP_OUTPUT)
         };
         let (mut steps, mut tightest) = (usize::MAX, 0);
         for (index, lane) in lanes.iter().enumerate() {

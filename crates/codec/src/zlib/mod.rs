@@ -1,12 +1,15 @@
 //! The zlib container (RFC 1950) around independent deflate shards.
 
 mod read;
-mod shards;
+pub(crate) mod shards;
 mod write;
 
-pub(crate) use read::{capacity, decompress, decompress_to};
+pub(crate) use read::{capacity, decompress, decompress_serially, decompress_to, is_header};
 pub(crate) use write::compress;
 
-const HEADER_LEN: usize = 2;
+pub(crate) const HEADER_LEN: usize = 2;
 /// The Adler-32 sum of no bytes.
-const EMPTY_SUM: u32 = 1;
+pub(crate) const EMPTY_SUM: u32 = 1;
+/// The shard sizes of our levels. The second is also lld's and mold's.
+const SMALL_SHARD: usize = 256 << 10;
+const LARGE_SHARD: usize = 1 << 20;

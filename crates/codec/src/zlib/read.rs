@@ -8,14 +8,24 @@ use zlib_rs::{Inflate, InflateFlush, Status};
 
 use super::shards::{Inflated, Shards};
 use super::{EMPTY_SUM, HEADER_LEN};
+use crate::deflate::alphabet::MAX_DISTANCE as WINDOW;
 use crate::{Error, Result, ordered};
 
-const WINDOW: usize = 32 << 10;
 const SERIAL_BUFFER: usize = 256 << 10;
 
 /// The most that a stream this long can hold: two bits can stand for 258 bytes.
-pub(crate) fn capacity(stream: &[u8]) -> u64 {
-    (stream.len() as u64).saturating_mul(258 * 4)
+pub(crate) fn capacity(stream_len: u64) -> u64 {
+    stream_len.saturating_mul(258 * 4)
+}
+
+pub(crate) fn is_header(header @ [method, flags]: [u8; HEADER_LEN]) -> bool {
+    let wants_dictionary = flags & 0x20 != 0;
+    method & 0x8f == 8 && !wants_dictionary && u16::from_be_bytes(header).is_multiple_of(31)
+}
+
+/// Never waits for the rayon pool.
+pub(crate) fn decompress_serially(stream: &[u8], mut output: &mut [u8]) -> Result<()> {
+    Reader::new(stream, output.len() as u64)?.finish(&[], &mut output)
 }
 
 pub(crate) fn decompress(stream: &[u8], output: &mut [u8]) -> Result<()> {
@@ -23,7 +33,7 @@ pub(crate) fn decompress(stream: &[u8], output: &mut [u8]) -> Result<()> {
     if let Some(shards) = Shards::find(stream, reader.size) {
         let batch = shards.batch_size();
         let inflated: Vec<_> = (output.par_chunks_mut(batch).enumerate())
-            .map(|(index, output)| shards.inflate((index * batch) as u64, output))
+            .map(|(index, output)| shards.inflate_run(stream, (index * batch) as u64, output))
             .collect();
         inflated.iter().map_while(Option::as_ref).for_each(|inflated| reader.pass(inflated));
     }
@@ -41,7 +51,7 @@ pub(crate) fn decompress_to(stream: &[u8], size: u64, sink: &mut dyn Write) -> R
             |(), index, output| {
                 let offset = index as u64 * batch;
                 output.resize(batch.min(size - offset) as usize, 0);
-                shards.inflate(offset, output)
+                shards.inflate_run(stream, offset, output)
             },
             // An error without a cause only means that the shards were a wrong guess.
             |inflated, output| {
@@ -88,10 +98,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_header(&mut self) -> Result<()> {
-        let header @ [method, flags] = self.take::<HEADER_LEN>()?;
-        let wants_dictionary = flags & 0x20 != 0;
-        if method & 0x8f != 8 || wants_dictionary || !u16::from_be_bytes(header).is_multiple_of(31)
-        {
+        if !is_header(self.take()?) {
             return Err(Error::Corrupt("no zlib header"));
         }
         (self.sum, self.ended) = (EMPTY_SUM, false);

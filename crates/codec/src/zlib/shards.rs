@@ -4,22 +4,28 @@
 //! promise that the data after it never refers back. So the markers are only a guess. A shard counts
 //! once it has inflated with an empty window to the expected length and stopped between two blocks.
 
+use std::io;
+use std::ops::Range;
+
 use memchr::memmem;
 use rayon::prelude::*;
 use zlib_rs::{Inflate, InflateFlush, Status, adler32::adler32};
 
-use super::{EMPTY_SUM, HEADER_LEN};
+use super::{EMPTY_SUM, HEADER_LEN, LARGE_SHARD, SMALL_SHARD};
 use crate::deflate::MARKER;
 use crate::inflate::{self, Ending};
+use crate::source::Source;
 
 /// Outside these sizes, shards are not worth their bookkeeping or their memory.
 const SHARD_SIZES: std::ops::RangeInclusive<usize> = 4 << 10..=16 << 20;
-const SCAN_CHUNK: usize = 1 << 20;
+/// Small enough to be searched while it is still in the CPU's cache.
+const SCAN_PIECE: usize = 128 << 10;
+/// Less than this is scanned sooner than another thread wakes.
+const SCAN_JOB: usize = 2 << 20;
 
-pub(super) struct Shards<'a> {
-    stream: &'a [u8],
-    /// Where each shard starts in `stream`.
-    starts: Vec<usize>,
+pub struct Shards {
+    /// Where each shard starts in the stream, and where the stream ends.
+    bounds: Vec<u64>,
     pub shard_size: usize,
 }
 
@@ -31,56 +37,112 @@ pub(super) struct Inflated {
     pub end: usize,
 }
 
-impl<'a> Shards<'a> {
+impl Shards {
     /// Guesses the layout of a stream of `size` bytes, or gives `None` if it is not in equal shards.
-    pub fn find(stream: &'a [u8], size: u64) -> Option<Self> {
+    pub(super) fn find(stream: &[u8], size: u64) -> Option<Self> {
         let head = stream.get(HEADER_LEN..stream.len().min(*SHARD_SIZES.end()))?;
         let first = &head[..memmem::find(head, MARKER)? + MARKER.len()];
         let shard_size = inflated_len(first).filter(|len| SHARD_SIZES.contains(len))?;
+        let stream = Source::Memory(stream);
+        Self::new(&marker_ends(stream).ok()?, stream.len(), size, shard_size)
+    }
+
+    /// Like `find`, but inflates nothing, and knows only the shard sizes of dwindle, lld and mold.
+    pub fn recognize(stream: Source, size: u64) -> io::Result<Option<Self>> {
+        let mut buffer = Vec::new();
+        // Even noise grows by less than a quarter.
+        let pieces = if size > SMALL_SHARD as u64 { LARGE_SHARD * 5 / 4 / SCAN_PIECE } else { 0 };
+        for piece in 0..pieces.min(stream.piece_count(SCAN_PIECE)) {
+            if !scan(stream, piece, &mut buffer)?.is_empty() {
+                let ends = marker_ends(stream)?;
+                let layout = |shard_size| Self::new(&ends, stream.len(), size, shard_size);
+                return Ok(layout(SMALL_SHARD).or_else(|| layout(LARGE_SHARD)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn new(marker_ends: &[u64], stream_len: u64, size: u64, shard_size: usize) -> Option<Self> {
         let count = size.div_ceil(shard_size as u64) as usize;
-        let mut starts = vec![HEADER_LEN];
-        starts.par_extend((0..stream.len()).into_par_iter().step_by(SCAN_CHUNK).flat_map_iter(
-            |from| {
-                let chunk = &stream[from..stream.len().min(from + SCAN_CHUNK + MARKER.len() - 1)];
-                memmem::find_iter(chunk, MARKER).map(move |at| from + at + MARKER.len())
-            },
-        ));
         // mold flushes after the last shard too.
-        if count < 2 || !(count..=count + 1).contains(&starts.len()) {
+        if count < 2 || !(count - 1..=count).contains(&marker_ends.len()) {
             return None;
         }
-        starts.truncate(count);
-        Some(Shards { stream, starts, shard_size })
+        let bounds = [&[HEADER_LEN as u64], &marker_ends[..count - 1], &[stream_len]].concat();
+        bounds.is_sorted().then_some(Shards { bounds, shard_size })
     }
 
     pub fn count(&self) -> usize {
-        self.starts.len()
+        self.bounds.len() - 1
     }
 
-    /// How many bytes are best inflated in one call: as many shards as keep a core busy, while
+    /// The compressed bytes of a shard. The last one's run to the end of the stream.
+    pub fn span(&self, index: usize) -> Range<u64> {
+        self.bounds[index]..self.bounds[index + 1]
+    }
+
+    /// How many of `wanted` shards are best inflated in one call: as many as keep a core busy, while
     /// every thread still gets some.
-    pub fn batch_size(&self) -> usize {
-        let shards = self.count().div_ceil(rayon::current_num_threads());
-        shards.min(inflate::LANES).min(*SHARD_SIZES.end() / self.shard_size) * self.shard_size
+    pub fn batch_len(&self, wanted: usize) -> usize {
+        let shards = wanted.div_ceil(rayon::current_num_threads());
+        shards.min(inflate::LANES).min(*SHARD_SIZES.end() / self.shard_size)
+    }
+
+    pub(super) fn batch_size(&self) -> usize {
+        self.batch_len(self.count()) * self.shard_size
+    }
+
+    /// Takes the index, input and output of some shards. Returns where in the stream the last of
+    /// them ended, or `None` if the guess was wrong.
+    pub fn inflate<'a>(
+        &self,
+        shards: impl Iterator<Item = (usize, &'a [u8], &'a mut [u8])>,
+    ) -> Option<u64> {
+        let (indices, buffers): (Vec<_>, Vec<_>) =
+            shards.map(|(index, input, output)| (index, (input, output))).unzip();
+        let mut endings = indices.into_iter().zip(inflate::inflate(buffers.into_iter()));
+        endings.try_fold(0, |_, (index, ending)| match (ending?, index + 1 == self.count()) {
+            (Ending::Flushed, false) => Some(self.span(index).end),
+            (Ending::Final(len), true) => Some(self.span(index).start + len as u64),
+            _ => None,
+        })
     }
 
     /// Fills `output` with the whole shards from `offset` on, or gives `None` if the guess was wrong.
-    pub fn inflate(&self, offset: u64, output: &mut [u8]) -> Option<Inflated> {
-        let first = (offset / self.shard_size as u64) as usize;
-        let bound = |index: usize| self.starts.get(index).copied().unwrap_or(self.stream.len());
-        let inputs = (first..).map(|index| &self.stream[bound(index)..bound(index + 1)]);
-        let outputs = output.chunks_mut(self.shard_size);
-        let endings = inflate::inflate(outputs.zip(inputs).map(|(output, input)| (input, output)));
-        let mut end = bound(first);
-        for (index, ending) in (first..).zip(endings) {
-            end = match (ending?, index + 1 == self.count()) {
-                (Ending::Flushed, false) => bound(index + 1),
-                (Ending::Final(len), true) => end + len,
-                _ => return None,
-            };
-        }
-        Some(Inflated { sum: adler32(EMPTY_SUM, output), len: output.len(), end })
+    pub(super) fn inflate_run(
+        &self,
+        stream: &[u8],
+        offset: u64,
+        output: &mut [u8],
+    ) -> Option<Inflated> {
+        let indices = (offset / self.shard_size as u64) as usize..;
+        let end = self.inflate(output.chunks_mut(self.shard_size).zip(indices).map(
+            |(output, index)| {
+                let span = self.span(index);
+                (index, &stream[span.start as usize..span.end as usize], output)
+            },
+        ))?;
+        Some(Inflated { sum: adler32(EMPTY_SUM, output), len: output.len(), end: end as usize })
     }
+}
+
+fn marker_ends(stream: Source) -> io::Result<Vec<u64>> {
+    let pieces = 0..stream.piece_count(SCAN_PIECE);
+    let ends: io::Result<Vec<_>> = if stream.len() < 2 * SCAN_JOB as u64 {
+        let mut buffer = Vec::new();
+        pieces.map(|piece| scan(stream, piece, &mut buffer)).collect()
+    } else {
+        let pieces = pieces.into_par_iter().with_min_len(SCAN_JOB / SCAN_PIECE);
+        pieces.map_init(Vec::new, |buffer, piece| scan(stream, piece, buffer)).collect()
+    };
+    Ok(ends?.concat())
+}
+
+/// Where the markers that start in one piece end.
+fn scan(stream: Source, piece: usize, buffer: &mut Vec<u8>) -> io::Result<Vec<u64>> {
+    let from = piece as u64 * SCAN_PIECE as u64;
+    let bytes = stream.read(from, SCAN_PIECE + MARKER.len() - 1, buffer)?;
+    Ok(memmem::find_iter(bytes, MARKER).map(|at| from + (at + MARKER.len()) as u64).collect())
 }
 
 fn inflated_len(input: &[u8]) -> Option<usize> {

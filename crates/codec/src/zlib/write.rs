@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use zlib_rs::adler32::{adler32, adler32_combine};
 
-use super::EMPTY_SUM;
+use super::{EMPTY_SUM, LARGE_SHARD, SMALL_SHARD};
 use crate::{Level, deflate::deflate, ordered, source::Source};
 
 /// Every shard starts with an empty window, and a reader inflates a whole one to get at any byte.
 /// Against a mebibyte, a quarter costs 0.3% in size.
 fn shard_size(level: Level) -> usize {
-    if level == Level::Best { 1 << 20 } else { 256 << 10 }
+    if level == Level::Best { LARGE_SHARD } else { SMALL_SHARD }
 }
 
 pub(crate) fn compress(source: Source, level: Level, sink: &mut dyn Write) -> io::Result<u64> {

@@ -4,4 +4,5 @@ mod bad_streams;
 mod foreign;
 mod inputs;
 mod peers;
+mod random_access;
 mod round_trip;
