@@ -1,0 +1,71 @@
+//! Times one command.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use dwindle_elf::ElfFile;
+
+use super::tables::Tool;
+use crate::results::Cost;
+use crate::shell::{Shell, TIMED_OUT};
+
+const TIME_LIMIT_SECONDS: u32 = 120;
+/// A command is not repeated once it has taken this long in all.
+const ENOUGH_SECONDS: f64 = 6.0;
+
+/// A peer may lay out the symbol and string tables anew.
+const LIST_LOSSES: &str = r#"dwindle verify -q "$IN" out 2>&1 |
+    grep -Ev 'they differ$|section "\.(sym|str|shstr)tab" changed$' || true"#;
+
+/// The run with the median wall time, or why the tool has no result.
+pub fn median(shell: &Shell, tool: &Tool, runs: usize) -> Result<Result<Cost, String>> {
+    let mut costs: Vec<Cost> = Vec::new();
+    let spent = |costs: &[Cost]| costs.iter().map(|cost| cost.wall_seconds).sum::<f64>();
+    while costs.len() < runs.max(1) && spent(&costs) < ENOUGH_SECONDS {
+        shell.run("rm -f out between")?;
+        let (status, cost) = once(shell, tool.line)?;
+        match status.code() {
+            Some(0) => costs.push(cost),
+            Some(TIMED_OUT) => return Ok(Err(format!("over {TIME_LIMIT_SECONDS} s"))),
+            code => {
+                ensure!(code != Some(127), "install the tools of this line: {}", tool.line);
+                return Ok(Err("fails".into()));
+            }
+        }
+    }
+    if tool.may_lose && !shell.run(LIST_LOSSES)?.is_empty() {
+        return Ok(Err("output does not verify".into()));
+    }
+    costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+    let debug_bytes = ElfFile::open(shell.path("out")).ok().map(|output| output.debug_size());
+    Ok(Ok(Cost { debug_bytes, ..costs[(costs.len() - 1) / 2] }))
+}
+
+/// A child's peak memory starts at its parent's, so this process must stay small.
+#[allow(unsafe_code)]
+fn once(shell: &Shell, line: &str) -> io::Result<(ExitStatus, Cost)> {
+    let mut command = shell.command(line, TIME_LIMIT_SECONDS);
+    let start = Instant::now();
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let mut status = 0;
+    // SAFETY: zeros are a valid `rusage`, and `wait4` writes only to the two places it is given.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        if libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage) < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        usage
+    };
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let rounded = |seconds: f64| (seconds * 1e3).round() / 1e3;
+    let cost = Cost {
+        wall_seconds: rounded(start.elapsed().as_secs_f64()),
+        cpu_seconds: rounded(seconds(usage.ru_utime) + seconds(usage.ru_stime)),
+        peak_bytes: usage.ru_maxrss as u64 * 1024,
+        debug_bytes: None,
+    };
+    Ok((ExitStatus::from_raw(status), cost))
+}

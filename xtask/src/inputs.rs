@@ -1,0 +1,128 @@
+//! The real programs that we measure on, and how to get each.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::shell::Shell;
+
+pub struct Input {
+    pub name: &'static str,
+    /// The flags with which dwz does best on it.
+    pub dwz_flags: &'static str,
+    /// Where a debugger stops.
+    pub function: &'static str,
+    /// Arguments that take it there, if it can be run at all.
+    pub arguments: Option<&'static str>,
+    /// Shell lines that write it to `$MADE`, uncompressed, starting in an empty folder.
+    recipe: &'static str,
+}
+
+const DWZ_FOR_C: &str = "-l none -L none";
+const DWZ_FOR_CPP: &str = "--odr -l none -L none";
+
+/// Shell functions for the recipes.
+const RECIPE_STEPS: &str = r#"
+    unpack() { apt-get download -q "$@" >&2; for deb in *.deb; do dpkg -x "$deb" .; done; }
+    plain() { objcopy --decompress-debug-sections "$1" "$MADE"; }
+    debug_file_of() {
+        path=$(readelf -n "$1" | sed -En 's|.*Build ID: (..)|\1/|p')
+        plain "usr/lib/debug/.build-id/$path.debug"
+    }
+    build_dwindle() {
+        cargo rustc -q --locked --manifest-path "$REPOSITORY/Cargo.toml" -p dwindle \
+            --target-dir . "$@"
+    }
+"#;
+
+pub const INPUTS: &[Input] = &[
+    Input {
+        name: "python",
+        dwz_flags: DWZ_FOR_C,
+        function: "builtin_print",
+        arguments: Some("-S -c 'print()'"),
+        recipe: "unpack python3.11-dbg; plain usr/bin/python3.11d",
+    },
+    Input {
+        name: "osdomap",
+        dwz_flags: DWZ_FOR_CPP,
+        function: "main",
+        arguments: None,
+        recipe: "unpack ceph-osd ceph-osd-dbg; debug_file_of usr/bin/ceph-osdomap-tool",
+    },
+    Input {
+        name: "jvm",
+        dwz_flags: DWZ_FOR_CPP,
+        function: "JNI_CreateJavaVM",
+        arguments: None,
+        recipe: "unpack openjdk-17-jre-headless openjdk-17-dbg
+                 debug_file_of usr/lib/jvm/java-17-*/lib/server/libjvm.so",
+    },
+    Input {
+        name: "vmlinux",
+        dwz_flags: DWZ_FOR_C,
+        function: "start_kernel",
+        arguments: None,
+        recipe: "unpack $(apt-cache depends linux-image-cloud-amd64-dbg | sed -n 's/.*Depends://p')
+                 plain usr/lib/debug/boot/vmlinux-*",
+    },
+    Input {
+        name: "ceph-osd",
+        dwz_flags: DWZ_FOR_CPP,
+        function: "main",
+        arguments: None,
+        recipe: "unpack ceph-osd-dbg; plain $(ls -S usr/lib/debug/.build-id/*/* | head -n 1)",
+    },
+    Input {
+        name: "clang",
+        dwz_flags: DWZ_FOR_CPP,
+        function: "Factorial",
+        arguments: Some(""),
+        recipe: r#"unpack googletest; cd usr/src/googletest
+            ls google*/src/*.cc googletest/samples/sample[1-8]*.cc |
+                grep -v -e -all.cc -e gmock_main -e sample10 |
+                xargs -n 1 -P "$(nproc)" clang++ -g -O2 -c \
+                    -Igoogletest -Igoogletest/include -Igooglemock -Igooglemock/include
+            clang++ *.o -o "$MADE""#,
+    },
+    Input {
+        name: "rust-debug",
+        dwz_flags: DWZ_FOR_C,
+        function: "dwindle::process::start",
+        arguments: Some("--version"),
+        // lld also saves all that it read, for the benchmark of linking.
+        recipe: r#"export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=2
+            build_dwindle -- -Clink-arg=-fuse-ld=lld -Clink-arg="-Wl,--reproduce=$PWD/link.tar"
+            rm -rf "$IN.link"; tar xf link.tar; mv link "$IN.link"; cp debug/dwindle "$MADE""#,
+    },
+    Input {
+        name: "rust-release",
+        dwz_flags: DWZ_FOR_C,
+        function: "dwindle::process::start",
+        arguments: Some("--version"),
+        recipe: r#"export CARGO_PROFILE_RELEASE_DEBUG=2
+            build_dwindle --release; cp release/dwindle "$MADE""#,
+    },
+];
+
+impl Input {
+    pub fn path(&self, shell: &Shell) -> PathBuf {
+        shell.path("inputs").join(self.name)
+    }
+
+    /// Makes the input unless it is there already. Returns a shell in which it is `$IN`.
+    pub fn prepare(&self, shell: &Shell) -> Result<Shell> {
+        let shell = shell.with("IN", self.path(shell));
+        if !self.path(&shell).exists() {
+            eprintln!("making {}", self.name);
+            let line = format!(
+                "{RECIPE_STEPS} rm -rf making; mkdir -p making inputs; (cd making; {})
+                 mv made \"$IN\"; rm -r making",
+                self.recipe
+            );
+            let made = shell.with("MADE", shell.path("made")).run(&line);
+            made.with_context(|| format!("cannot make {}", self.name))?;
+        }
+        Ok(shell)
+    }
+}

@@ -1,0 +1,82 @@
+//! `cargo xtask`: measures dwindle on real inputs, and writes the figures that the docs show.
+
+mod addresses;
+mod bench;
+mod inputs;
+mod judge;
+mod publish;
+mod results;
+mod shell;
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser};
+
+use inputs::{INPUTS, Input};
+use results::Results;
+use shell::Shell;
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Run dwindle and its peers side by side
+    Bench {
+        #[command(flatten)]
+        selection: Selection,
+        /// Measure only these tables, and keep the others' figures
+        #[arg(long, value_delimiter = ',', value_parser = bench::table_names())]
+        tables: Vec<String>,
+        /// The most runs of one command; the median counts
+        #[arg(long, default_value_t = 5)]
+        runs: usize,
+    },
+    /// Have three symbolizers compare each input with its shrunk copy
+    Judge {
+        #[command(flatten)]
+        selection: Selection,
+        /// Judge this pair of files instead, and record nothing
+        #[arg(long, num_args = 2, value_names = ["BEFORE", "AFTER"])]
+        pair: Vec<PathBuf>,
+    },
+    /// Write the tables and the chart again from the recorded figures
+    Publish,
+}
+
+#[derive(Args)]
+struct Selection {
+    /// Use only these inputs, and keep the others' figures
+    #[arg(long, value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(INPUTS.iter().map(|input| input.name)))]
+    inputs: Vec<String>,
+    /// Where inputs and outputs are kept; an input that is in its inputs/ is not made again
+    #[arg(long, default_value = "target/bench")]
+    work: PathBuf,
+}
+
+impl Selection {
+    fn inputs(&self) -> Vec<&'static Input> {
+        INPUTS.iter().filter(|input| is_selected(&self.inputs, input.name)).collect()
+    }
+}
+
+fn is_selected(selection: &[String], name: &str) -> bool {
+    selection.is_empty() || selection.iter().any(|selected| selected == name)
+}
+
+fn repository() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench { selection, tables, runs } => {
+            bench::run(&Shell::with_dwindle(&selection.work)?, &selection.inputs(), &tables, runs)
+        }
+        Task::Judge { selection, pair } => match &pair[..] {
+            [before, after] => judge::run_on_pair(&Shell::new(&selection.work)?, before, after),
+            _ => judge::run(&Shell::with_dwindle(&selection.work)?, &selection.inputs()),
+        },
+        Task::Publish => publish::all(&Results::load()?),
+    }
+}

@@ -1,0 +1,45 @@
+//! Writes the recorded figures into the docs.
+
+mod chart;
+mod markdown;
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use crate::bench::tables::TABLES;
+use crate::repository;
+use crate::results::Results;
+
+pub fn all(results: &Results) -> Result<()> {
+    let path = repository().join("docs/benchmarks.md");
+    let mut page = fs::read_to_string(&path)?;
+    fill(&mut page, "setting", &format!("{}\n", results.setting))?;
+    fill(&mut page, "judge", &markdown::verdicts(&results.verdicts))?;
+    for table in TABLES {
+        if let Some(grid) = results.tables.get(table.name) {
+            fill(&mut page, table.name, &markdown::costs(table, grid))?;
+        }
+    }
+    fs::write(path, page)?;
+    if let Some(grid) = results.tables.get("shrink") {
+        fs::write(repository().join("docs/shrink.svg"), chart::render(grid))?;
+    }
+    Ok(())
+}
+
+/// Replaces what stands between `<!-- NAME -->` and the next `<!-- end -->`.
+fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
+    let marker = format!("<!-- {name} -->\n");
+    let start = page.find(&marker).map(|start| start + marker.len());
+    let range = start.and_then(|start| Some(start..start + page[start..].find("<!-- end -->")?));
+    let range = range.with_context(|| format!("benchmarks.md has no place for {name}"))?;
+    page.replace_range(range, &format!("\n{text}\n"));
+    Ok(())
+}
+
+/// About three significant digits.
+fn number(value: f64) -> String {
+    let decimals = [100.0, 10.0, 0.1].iter().filter(|&&bound| value < bound).count();
+    format!("{value:.decimals$}")
+}

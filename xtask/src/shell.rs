@@ -1,0 +1,68 @@
+//! Runs shell lines in the work folder, with LLVM's tools and a fresh dwindle on the path.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::repository;
+
+/// The exit status of `timeout` when the time is up.
+pub const TIMED_OUT: i32 = 124;
+
+#[derive(Clone)]
+pub struct Shell {
+    folder: PathBuf,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+impl Shell {
+    pub fn new(folder: &Path) -> Result<Self> {
+        let folder = path::absolute(folder)?;
+        fs::create_dir_all(&folder)?;
+        let search = dwindle_testkit::search_path();
+        let path = [folder.join("bin")].into_iter().chain(env::split_paths(&search));
+        let path = env::join_paths(path)?;
+        let shell = Self { folder, variables: Vec::new() };
+        Ok(shell.with("PATH", path).with("REPOSITORY", repository()).with("DEBUGINFOD_URLS", ""))
+    }
+
+    /// Builds dwindle as a user's `cargo install` would, and makes its shims.
+    pub fn with_dwindle(folder: &Path) -> Result<Self> {
+        let shell = Self::new(folder)?;
+        shell.run(
+            r#"cargo install --quiet --locked --force --root . --path "$REPOSITORY/crates/dwindle"
+               dwindle shims -q shims"#,
+        )?;
+        Ok(shell)
+    }
+
+    /// A shell with one more variable.
+    pub fn with(&self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        let mut shell = self.clone();
+        shell.variables.push((name, value.as_ref().into()));
+        shell
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Stops at the first command that fails, or after this many seconds if they are not zero.
+    pub fn command(&self, line: &str, seconds: u32) -> Command {
+        let mut command = Command::new("timeout");
+        command.args([&seconds.to_string(), "sh", "-ec", line]).stdin(Stdio::null());
+        command.current_dir(&self.folder).envs(self.variables.iter().cloned());
+        command
+    }
+
+    /// Runs a line that must succeed, and returns what it printed.
+    pub fn run(&self, line: &str) -> Result<String> {
+        let output = self.command(line, 0).stderr(Stdio::inherit()).output();
+        let output = output.context("cannot run timeout")?;
+        ensure!(output.status.success(), "this failed with {}:\n{line}", output.status);
+        Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
+    }
+}
