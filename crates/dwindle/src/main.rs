@@ -23,6 +23,9 @@ fn main() -> ExitCode {
     let program = PathBuf::from(arguments.next().unwrap_or_default());
     let result = match linker::NAMES.iter().find(|(name, _)| program.ends_with(name)) {
         Some((_, real_linker)) => linker::run(real_linker, arguments.collect()),
+        None if program.ends_with(linker::driver::NAME) => {
+            linker::driver::run(&program, arguments.collect())
+        }
         None => run(process::start(), Cli::parse()),
     };
     result.unwrap_or_else(|error| {

@@ -15,7 +15,8 @@ use crate::report::{json, text};
 pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
     let program = env::current_exe().context("cannot find dwindle's own path")?;
     let folder = path::absolute(folder)?;
-    let links = linker::NAMES.map(|(name, _)| folder.join(name));
+    let names = linker::NAMES.iter().map(|(name, _)| *name).chain([linker::driver::NAME]);
+    let links: Vec<_> = names.map(|name| folder.join(name)).collect();
     for link in &links {
         let is_ours = fs::read_link(link).is_ok_and(|old| old.file_name() == program.file_name());
         ensure!(
@@ -31,13 +32,13 @@ pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
         symlink(&program, link).with_context(|| format!("cannot make {}", text::path(link)))?;
     }
     if style.json {
-        let links = links.map(|link| link.to_string_lossy().into_owned());
+        let links: Vec<_> = links.iter().map(|link| link.to_string_lossy()).collect();
         text::print(&json::to_text(&json!({ "links": links })))?;
     } else if !style.quiet {
         let folder = text::path(&folder);
         text::print(&format!(
             "To compress at link time, link with one of:\n  \
-             gcc -B{folder}\n  clang --ld-path={folder}/ld.dwindle\n"
+             gcc -B{folder}\n  clang -B{folder}\n  rustc -Clinker={folder}/cc.dwindle\n"
         ))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,7 @@
 //! `ld.dwindle`: runs the real linker without compression, then compresses its output in place.
 
 mod arguments;
+pub mod driver;
 mod real;
 mod response;
 

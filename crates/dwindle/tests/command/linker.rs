@@ -29,6 +29,7 @@ fn each_real_linker_makes_its_usual_program_and_we_compress_it() {
     for linker in ["bfd", "gold", "lld", "mold"] {
         let drivers = [
             ("gcc", format!("gcc -Bshims -fuse-ld={linker}")),
+            ("clang", format!("clang -Bshims -fuse-ld={linker}")),
             ("clang", format!("DWINDLE_LINKER={linker} clang --ld-path=shims/ld.dwindle")),
         ];
         for (compiler, driver) in drivers {
@@ -117,16 +118,47 @@ fn only_an_elf_file_that_this_link_made_is_touched() {
     scratch.run("shims/ld.dwindle -e main --oformat binary *.o -o image");
 }
 
+/// Makes the shims, and runs the line that the manual gives for this build system.
+fn set_up_as_documented(scratch: &Scratch, system: &str) {
+    let manual = include_str!("../../../../docs/linking.md");
+    let row = manual.lines().find(|row| row.starts_with(&format!("| {system} |"))).unwrap();
+    let line = row.split('`').nth(1).unwrap().replace("$HOME", "$PWD");
+    scratch
+        .run(&format!("dwindle shims .dwindle; unset CARGO_TARGET_DIR CARGO_BUILD_TARGET; {line}"));
+}
+
 #[test]
 fn cargo_links_through_the_shims() {
     require!("cargo", "gcc");
     let scratch = scratch();
     scratch.write("Cargo.toml", "package = { name = 'app', edition = '2024' }\n[workspace]");
     scratch.write("src/main.rs", "fn main() { print!(\"linked\") }");
-    let line = "dwindle shims -q shims; unset CARGO_ENCODED_RUSTFLAGS
-        RUSTFLAGS=\"-Clink-arg=-B$PWD/shims -Clink-arg=-fuse-ld=bfd\" cargo run --target-dir out";
-    assert_eq!(scratch.run(line), "linked");
-    assert_eq!(scratch.compression("out/debug/app"), CompressionFormat::Zlib);
+    set_up_as_documented(&scratch, "Cargo");
+    assert_eq!(scratch.run("target/debug/app"), "linked");
+    assert_eq!(scratch.compression("target/debug/app"), CompressionFormat::Zlib);
+    let linker = |file| scratch.run(&format!("readelf -p .comment {file} | grep -o 'LLD.*' || :"));
+    scratch.run("rustc -g src/main.rs");
+    assert_eq!(linker("target/debug/app"), linker("main"));
+}
+
+#[test]
+fn cmake_and_meson_link_through_the_shims() {
+    require!("gcc", "cmake", "make", "meson", "ninja");
+    for (system, build) in [("CMake", "cmake --build build"), ("Meson", "ninja -C build")] {
+        let scratch = scratch();
+        scratch.write_sample(100);
+        scratch.write(
+            "CMakeLists.txt",
+            "project(app C)\nadd_executable(app main.c unit_0.c unit_1.c unit_2.c)",
+        );
+        scratch.write(
+            "meson.build",
+            "project('app', 'c')\nexecutable('app', 'main.c', 'unit_0.c', 'unit_1.c', 'unit_2.c')",
+        );
+        set_up_as_documented(&scratch, system);
+        scratch.run(&format!("{build}; build/app"));
+        assert_eq!(scratch.compression("build/app"), CompressionFormat::Zlib, "{system}");
+    }
 }
 
 #[test]
