@@ -1,55 +1,71 @@
-//! One long buffer that is filled a chunk at a time, while the filled parts are lent out.
+//! One long buffer that is filled piece by piece, while the filled parts are lent out.
+//!
+//! A chunk is what a decoder gives at once. It is kept, or not, in 64 pages.
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::Result;
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::{Error, Result};
+
+const PAGES: usize = u64::BITS as usize;
 
 pub struct Chunks {
-    /// A large zeroed allocation takes no memory until it is written.
-    bytes: Box<[UnsafeCell<u8>]>,
+    /// Takes no memory until it is written.
+    bytes: MmapRaw,
     states: Vec<State>,
     pub chunk_size: usize,
 }
 
 #[derive(Default)]
 struct State {
-    filled: AtomicBool,
-    writer: Mutex<()>,
+    /// A bit for each page. A page is written under the lock before its bit is set, and never after.
+    filled: AtomicU64,
+    lock: Mutex<()>,
 }
 
-// SAFETY: a chunk is written only by the holder of its lock, before `filled` is set, and read only after.
-unsafe impl Sync for Chunks {}
-
-/// The right to write a chunk. Dropping it leaves the chunk unfilled.
+/// The right to decode and write a chunk.
 pub struct Claim<'a> {
-    cells: &'a [UnsafeCell<u8>],
-    filled: &'a AtomicBool,
-    _writer: MutexGuard<'a, ()>,
+    chunks: &'a Chunks,
+    pub index: usize,
+    _lock: MutexGuard<'a, ()>,
 }
 
 impl Claim<'_> {
-    pub fn bytes(&mut self) -> &mut [u8] {
-        let start = UnsafeCell::raw_get(self.cells.as_ptr());
-        // SAFETY: the lock keeps other writers out, and nobody reads a chunk that is not filled.
-        unsafe { std::slice::from_raw_parts_mut(start, self.cells.len()) }
+    pub fn is_untouched(&self) -> bool {
+        self.chunks.filled(self.index) == 0
     }
 
-    pub fn publish(self) {
-        self.filled.store(true, Ordering::Release);
+    /// Takes the whole chunk's bytes, and keeps the pages that hold part of `range`.
+    pub fn keep(&mut self, bytes: &[u8], range: &Range<usize>) {
+        let Claim { chunks, index, .. } = *self;
+        let (span, page_size) = (chunks.span(index), chunks.chunk_size / PAGES);
+        assert_eq!(bytes.len(), span.len());
+        let pages = chunks.pages(index, range) & !chunks.filled(index);
+        for (page, bytes) in bytes.chunks(page_size).enumerate() {
+            if pages >> page & 1 == 1 {
+                // SAFETY: the page is inside the mapping. The lock keeps other writers out, and
+                // nobody reads a page that is not filled.
+                unsafe {
+                    let target = chunks.bytes.as_mut_ptr().add(span.start + page * page_size);
+                    target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                }
+            }
+        }
+        chunks.states[index].filled.fetch_or(pages, Ordering::Release);
     }
 }
 
 impl Chunks {
     pub fn new(size: u64, chunk_size: usize) -> Result<Self> {
-        let bytes = Box::into_raw(crate::zeroed(size)?.into_boxed_slice());
-        // SAFETY: `UnsafeCell<u8>` is laid out like `u8`.
-        let bytes = unsafe { Box::from_raw(bytes as *mut [UnsafeCell<u8>]) };
+        assert!(chunk_size.is_power_of_two() && chunk_size >= PAGES);
+        let map = |len| MmapOptions::new().len(len).no_reserve_swap().map_anon().ok();
+        let bytes = usize::try_from(size).ok().and_then(map).ok_or(Error::OutOfMemory { size })?;
         let states = (0..bytes.len().div_ceil(chunk_size)).map(|_| State::default()).collect();
-        Ok(Chunks { bytes, states, chunk_size })
+        Ok(Chunks { bytes: bytes.into(), states, chunk_size })
     }
 
     pub fn len(&self) -> usize {
@@ -66,28 +82,62 @@ impl Chunks {
         start..start + self.chunk_size.min(self.len() - start)
     }
 
-    /// The chunks that hold part of `range` and are not filled.
-    pub fn missing(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+    /// The chunks that hold part of `range`.
+    pub fn covering(&self, range: &Range<usize>) -> Range<usize> {
         let end = if range.is_empty() { 0 } else { range.end.div_ceil(self.chunk_size) };
-        (range.start / self.chunk_size..end)
-            .filter(|&index| !self.states[index].filled.load(Ordering::Acquire))
+        range.start / self.chunk_size..end
+    }
+
+    /// Whether a chunk holds part of `range` and that part is not all filled.
+    pub fn lacks(&self, index: usize, range: &Range<usize>) -> bool {
+        self.pages(index, range) & !self.filled(index) != 0
+    }
+
+    /// Where the filled pages from `offset` on end, within its chunk.
+    pub fn filled_end(&self, offset: usize) -> usize {
+        let (index, page_size) = (offset / self.chunk_size, self.chunk_size / PAGES);
+        let pages = (self.filled(index) >> (offset / page_size % PAGES)).trailing_ones() as usize;
+        ((offset / page_size + pages) * page_size).clamp(offset, self.len())
     }
 
     /// `None` unless all of `range` is filled.
     pub fn get(&self, range: Range<usize>) -> Option<&[u8]> {
-        let cells = self.bytes.get(range.clone())?;
-        if self.missing(range).next().is_some() {
-            return None;
-        }
-        // SAFETY: a filled chunk is never written again.
-        Some(unsafe { std::slice::from_raw_parts(cells.as_ptr().cast(), cells.len()) })
+        let is_filled = range.start <= range.end
+            && range.end <= self.len()
+            && !self.covering(&range).any(|index| self.lacks(index, &range));
+        // SAFETY: the range is inside the mapping, and a filled page is never written again.
+        is_filled.then(|| unsafe {
+            std::slice::from_raw_parts(self.bytes.as_ptr().add(range.start), range.len())
+        })
     }
 
-    /// Waits for any other claim, and gives `None` if the chunk is filled. Take several in rising order.
-    pub fn claim(&self, index: usize) -> Option<Claim<'_>> {
-        let State { filled, writer } = &self.states[index];
-        let _writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
-        let cells = &self.bytes[self.span(index)];
-        (!filled.load(Ordering::Acquire)).then_some(Claim { cells, filled, _writer })
+    /// Waits for any other claim of the chunk. Take several in rising order.
+    pub fn claim(&self, index: usize) -> Claim<'_> {
+        let _lock = self.states[index].lock.lock().unwrap_or_else(PoisonError::into_inner);
+        Claim { chunks: self, index, _lock }
+    }
+
+    /// Says that all of `range` will be filled. Huge pages then spare most page faults.
+    pub fn expect_all_of(&self, range: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        if range.len() >= 4 << 20 {
+            let _ = self.bytes.advise_range(memmap2::Advice::HugePage, range.start, range.len());
+        }
+    }
+
+    fn filled(&self, index: usize) -> u64 {
+        self.states[index].filled.load(Ordering::Acquire)
+    }
+
+    /// The pages of a chunk that hold part of `range`.
+    fn pages(&self, index: usize, range: &Range<usize>) -> u64 {
+        let span = self.span(index);
+        let (start, end) = (range.start.max(span.start), range.end.min(span.end));
+        let page = |offset: usize| (offset - span.start) >> (self.chunk_size / PAGES).ilog2();
+        if start < end {
+            u64::MAX << page(start) & u64::MAX >> (PAGES - 1 - page(end - 1))
+        } else {
+            0
+        }
     }
 }

@@ -5,31 +5,38 @@
 
 mod checkpoint;
 mod chunks;
+mod request;
 mod sharded;
 mod streamed;
 
 use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::source::Source;
 use crate::zlib::{self, shards::Shards};
 use crate::{Error, Format, Result, zstandard};
 use chunks::Chunks;
+use request::{EVERYTHING, Request};
 use sharded::Sharded;
 use streamed::Streamed;
 
 /// For a stream without shards. The checkpoints of a whole one take a sixteenth of its size.
 const CHUNK_SIZE: usize = 512 << 10;
+/// How much is kept for a read of unknown length.
+const READ_AHEAD: usize = 4 << 10;
 
-/// The bytes of a compressed stream, decompressed as they are asked for, and then kept.
+/// The bytes of a compressed stream, decompressed as they are asked for.
 ///
+/// Only [`prefetch`](Self::prefetch) uses the rayon pool, so the rest is safe to call under a lock.
 /// A stream's checksum covers all of it, so only a request for all of it is sure to notice damage.
 pub struct LazyBytes<'a> {
     stream_len: u64,
     read_at: Box<SharedReadAt<'a>>,
     chunks: Chunks,
     decoder: Decoder<'a>,
+    keeps_all: AtomicBool,
 }
 
 type SharedReadAt<'a> = dyn Fn(u64, &mut [u8]) -> io::Result<()> + Send + Sync + 'a;
@@ -69,7 +76,13 @@ impl<'a> LazyBytes<'a> {
             },
             Format::Zstd => Decoder::Zstd(Mutex::new(zstandard::Decoder::new(size))),
         };
-        Ok(LazyBytes { stream_len, read_at: Box::new(read_at), chunks, decoder })
+        Ok(LazyBytes {
+            stream_len,
+            read_at: Box::new(read_at),
+            chunks,
+            decoder,
+            keeps_all: false.into(),
+        })
     }
 
     /// Resumes from what [`write_checkpoints`](Self::write_checkpoints) wrote for this stream. Only the
@@ -104,67 +117,107 @@ impl<'a> LazyBytes<'a> {
         self.len() == 0
     }
 
-    /// Lends a range, decompressing what it needs.
+    /// Says that most of the bytes will be read. From now on, whatever is decoded is kept.
+    pub fn keep_all(&self) {
+        if !self.keeps_all.swap(true, Ordering::Relaxed) {
+            self.chunks.expect_all_of(0..self.len());
+        }
+    }
+
+    /// Lends a range. Keeps little more than that, unless the same chunk had to be decoded before.
     pub fn get(&self, range: Range<usize>) -> Result<&[u8]> {
         if let Some(bytes) = self.lend(range.clone()) {
             return self.checked(bytes);
         }
-        self.prefetch([range.clone()])?;
+        let wanted = self.lacking(&range)?;
+        self.fill(&Request { range: range.clone(), ..self.request(&wanted) })?;
         self.checked(self.lend(range).expect("the range was just decompressed"))
     }
 
-    /// Lends the bytes from `offset` to the end of its chunk: at least one.
+    /// Lends some bytes from `offset` on: at least one.
     pub fn get_from(&self, offset: usize) -> Result<&[u8]> {
-        if offset >= self.len() {
-            return Err(self.out_of_range(offset));
-        }
-        self.get(offset..self.chunks.span(offset / self.chunks.chunk_size).end)
+        self.check(&(offset..offset.saturating_add(1)))?;
+        let chunk_end = self.chunks.span(offset / self.chunks.chunk_size).end;
+        let end = self.chunks.filled_end(offset);
+        self.get(offset..if end > offset { end } else { chunk_end.min(offset + READ_AHEAD) })
     }
 
-    /// Decompresses many ranges together, which is quicker than one by one.
+    /// Appends `at_least` bytes from `offset` on, or all that there are, and then the rest of their
+    /// last chunk. Keeps nothing, so that a long range can be scanned in little memory.
+    pub fn append(&self, offset: usize, at_least: usize, output: &mut Vec<u8>) -> Result<()> {
+        self.check(&(offset..offset))?;
+        let end = offset + at_least.min(self.len() - offset);
+        let wanted: Vec<_> = self.chunks.covering(&(offset..end)).collect();
+        let range = offset..wanted.last().map_or(offset, |&last| self.chunks.span(last).end);
+        let start = output.len();
+        if self.lend(range.clone()).is_none() {
+            output.resize(start + range.len(), 0);
+            let copy = Some(Mutex::new(&mut output[start..]));
+            let outcome =
+                self.fill(&Request { range: range.clone(), copy, ..self.request(&wanted) });
+            outcome.inspect_err(|_| output.truncate(start))?;
+        }
+        // The decoders of last resort keep everything, and copy nothing.
+        if let Some(bytes) = self.lend(range) {
+            output.truncate(start);
+            output.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Decompresses the chunks of many ranges together, in parallel where the stream allows.
     pub fn prefetch(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<()> {
         let mut wanted = Vec::new();
         for range in ranges {
-            if range.start > range.end || range.end > self.len() {
-                return Err(self.out_of_range(range.start.max(range.end)));
-            }
-            wanted.extend(self.chunks.missing(range));
+            wanted.extend(self.lacking(&range)?);
         }
         wanted.sort_unstable();
         wanted.dedup();
-        wanted.last().map_or(Ok(()), |&last| self.fill(&wanted, last))
+        for run in wanted.chunk_by(|before, after| before + 1 == *after) {
+            let (first, last) = (self.chunks.span(run[0]), self.chunks.span(run[run.len() - 1]));
+            self.chunks.expect_all_of(first.start..last.end);
+        }
+        self.fill(&Request { may_use_pool: true, ..self.request(&wanted) })
     }
 
-    fn fill(&self, wanted: &[usize], last: usize) -> Result<()> {
-        let (stream, chunks) = (self.stream(), &self.chunks);
+    fn lacking(&self, range: &Range<usize>) -> Result<Vec<usize>> {
+        self.check(range)?;
+        Ok(self.chunks.covering(range).filter(|&index| self.chunks.lacks(index, range)).collect())
+    }
+
+    fn request<'b>(&'b self, wanted: &'b [usize]) -> Request<'b> {
+        Request {
+            stream: Source::Reader { len: self.stream_len, read_at: &*self.read_at },
+            chunks: &self.chunks,
+            wanted,
+            range: EVERYTHING,
+            copy: None,
+            keeps_all: self.keeps_all.load(Ordering::Relaxed),
+            may_use_pool: false,
+        }
+    }
+
+    fn fill(&self, request: &Request) -> Result<()> {
+        let Some(&last) = request.wanted.last() else { return Ok(()) };
         match &self.decoder {
             Decoder::Zlib { sharded, streamed, whole } => {
-                if let Some(Ok(_)) = whole.get() {
-                    return Ok(());
+                let is_done = matches!(whole.get(), Some(Ok(_)))
+                    || sharded.as_ref().map_or(Ok(false), |sharded| sharded.fill(request))?
+                    || streamed.fill(request)?;
+                if !is_done {
+                    whole.get_or_init(|| self.inflate_whole()).as_ref().map_err(Error::clone)?;
                 }
-                if let Some(sharded) = sharded
-                    && sharded.fill(stream, chunks, wanted)?
-                {
-                    return Ok(());
-                }
-                if streamed.fill(stream, chunks, wanted)? {
-                    return Ok(());
-                }
-                let whole = whole.get_or_init(|| self.inflate_whole());
-                whole.as_ref().map(drop).map_err(Error::clone)
+                Ok(())
             }
             Decoder::Zstd(state) => {
                 let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
-                for index in chunks.missing(0..chunks.span(last).end) {
+                let mut bytes = Vec::new();
+                for index in (0..=last).filter(|&index| self.chunks.lacks(index, &EVERYTHING)) {
+                    bytes.resize(self.chunks.span(index).len(), 0);
                     let decoder = state.as_mut().map_err(|error| error.clone())?;
-                    let mut claim = chunks.claim(index).expect("only this loop fills chunks");
-                    match decoder.fill(stream, claim.bytes()) {
-                        Ok(()) => claim.publish(),
-                        Err(error) => {
-                            *state = Err(error.clone());
-                            return Err(error);
-                        }
-                    }
+                    let outcome = decoder.fill(request.stream, &mut bytes);
+                    outcome.inspect_err(|error| *state = Err(error.clone()))?;
+                    self.chunks.claim(index).keep(&bytes, &EVERYTHING);
                 }
                 Ok(())
             }
@@ -200,11 +253,11 @@ impl<'a> LazyBytes<'a> {
         }
     }
 
-    fn stream(&self) -> Source<'_> {
-        Source::Reader { len: self.stream_len, read_at: &*self.read_at }
-    }
-
-    fn out_of_range(&self, offset: usize) -> Error {
-        Error::OutOfRange { offset: offset as u64, size: self.len() as u64 }
+    fn check(&self, range: &Range<usize>) -> Result<()> {
+        if range.start > range.end || range.end > self.len() {
+            let offset = range.start.max(range.end.saturating_sub(1)) as u64;
+            return Err(Error::OutOfRange { offset, size: self.len() as u64 });
+        }
+        Ok(())
     }
 }

@@ -11,10 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 use zlib_rs::adler32::adler32;
 
-use super::chunks::Chunks;
+use super::request::Request;
 use super::streamed::stated_sum;
 use crate::inflate::LANES;
-use crate::source::Source;
 use crate::zlib::{EMPTY_SUM, shards::Shards};
 
 pub struct Sharded {
@@ -25,54 +24,69 @@ pub struct Sharded {
     refuted: AtomicBool,
 }
 
+/// An input and an output for each lane.
+type Scratch = [(Vec<u8>, Vec<u8>); LANES];
+
 impl Sharded {
     pub fn new(shards: Shards) -> Self {
         let (stated_sum, sum_fits, refuted) = Default::default();
         Sharded { shards, stated_sum, sum_fits, refuted }
     }
 
-    /// Returns `false` if the stream is not what it seemed. `wanted` is sorted and not empty.
-    pub fn fill(&self, stream: Source, chunks: &Chunks, mut wanted: &[usize]) -> io::Result<bool> {
-        let batch = |batch: &[usize]| self.fill_batch(stream, chunks, batch);
+    /// Returns `false` if the stream is not what it seemed.
+    pub fn fill(&self, request: &Request) -> io::Result<bool> {
+        let (mut wanted, mut scratch) = (request.wanted, Scratch::default());
         if self.stated_sum.get().is_none() {
-            // In lanes, these two come almost free with a third.
-            let mut first = vec![0, wanted[0], chunks.count() - 1];
+            // In lanes, these two come cheap with a third.
+            let mut first = vec![0, wanted[0], self.shards.count() - 1];
             first.dedup();
-            batch(&first)?;
+            self.fill_batch(request, &first, &mut scratch)?;
             wanted = &wanted[1..];
         }
-        if wanted.len() <= LANES {
-            batch(wanted)?;
+        let fill = |scratch: &mut Scratch, batch| self.fill_batch(request, batch, scratch);
+        if request.may_use_pool && wanted.len() > LANES {
+            let batches = wanted.par_chunks(self.shards.batch_len(wanted.len()));
+            batches.try_for_each_init(Scratch::default, fill)?;
         } else {
-            wanted.par_chunks(self.shards.batch_len(wanted.len())).try_for_each(batch)?;
+            wanted.chunks(LANES).try_for_each(|batch| fill(&mut scratch, batch))?;
         }
         Ok(!self.refuted.load(Ordering::Relaxed))
     }
 
-    fn fill_batch(&self, stream: Source, chunks: &Chunks, batch: &[usize]) -> io::Result<()> {
-        let mut claims: Vec<_> =
-            batch.iter().filter_map(|&index| Some((index, chunks.claim(index)?))).collect();
+    fn fill_batch(
+        &self,
+        request: &Request,
+        batch: &[usize],
+        scratch: &mut Scratch,
+    ) -> io::Result<()> {
+        let mut claims: Vec<_> = batch.iter().map(|&index| request.chunks.claim(index)).collect();
         if self.refuted.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let mut buffers = vec![Vec::new(); claims.len()];
+        let is_proven = self.stated_sum.get().is_some();
+        claims.retain(|claim| !is_proven || request.needs(claim));
         let mut shards = Vec::new();
-        for ((index, claim), buffer) in claims.iter_mut().zip(&mut buffers) {
-            let span = self.shards.span(*index);
+        for (claim, (input, output)) in claims.iter().zip(scratch.iter_mut()) {
+            let span = self.shards.span(claim.index);
             // No encoder doubles a shard, and a longer one will fail.
-            let len = (span.end - span.start).min(2 * chunks.chunk_size as u64) as usize;
-            shards.push((*index, stream.read(span.start, len, buffer)?, claim.bytes()));
+            let len = (span.end - span.start).min(2 * self.shards.shard_size as u64) as usize;
+            output.resize(request.chunks.span(claim.index).len(), 0);
+            shards.push((
+                claim.index,
+                request.stream.read(span.start, len, input)?,
+                &mut output[..],
+            ));
         }
-        let mut is_good = true;
-        match (self.shards.inflate(shards.into_iter()), claims.last()) {
-            (None, _) => is_good = false,
-            (Some(end), Some((index, _))) if index + 1 == chunks.count() => {
-                is_good = stated_sum(stream, end)?.map(|sum| self.stated_sum.set(sum)).is_some();
+        let is_good = match self.shards.inflate(shards.into_iter()) {
+            Some(end) if !is_proven => {
+                stated_sum(request.stream, end)?.map(|sum| self.stated_sum.set(sum)).is_some()
             }
-            _ => {}
-        }
+            end => end.is_some(),
+        };
         if is_good {
-            claims.into_iter().for_each(|(_, claim)| claim.publish());
+            for (claim, (_, output)) in claims.iter_mut().zip(scratch) {
+                request.deliver(claim, output);
+            }
         } else {
             self.refuted.store(true, Ordering::Relaxed);
         }

@@ -1,13 +1,13 @@
-//! Fills chunks of any zlib stream, by inflating from the nearest checkpoint. Keeps only the wanted ones.
+//! Fills chunks of any zlib stream, by inflating from the nearest checkpoint.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 use zlib_rs::adler32::adler32;
 
 use super::checkpoint::{Checkpoint, Checkpoints};
 use super::chunks::Chunks;
+use super::request::Request;
 use crate::deflate::alphabet::{MAX_DISTANCE, MAX_MATCH};
 use crate::inflate::{self, Ending, Lane};
 use crate::source::Source;
@@ -19,8 +19,6 @@ const BLOCK_HEADER: usize = 600;
 
 pub struct Streamed<'a> {
     pub checkpoints: Checkpoints<'a>,
-    /// Held while inflating chunks that have no checkpoint after them, so that no two threads do.
-    frontier: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -44,18 +42,17 @@ impl Streamed<'_> {
         let sum = stated_sum(stream, stream.len().saturating_sub(4))?.unwrap_or(0);
         let identity = [stream.len(), sum.into(), chunks.len() as u64, chunks.chunk_size as u64];
         let checkpoints = Checkpoints::new(chunks.count(), &identity);
-        Ok(Streamed { checkpoints, frontier: Mutex::default() })
+        Ok(Streamed { checkpoints })
     }
 
-    /// Returns `false` if it met something unusual. `wanted` is sorted.
-    pub fn fill(&self, stream: Source, chunks: &Chunks, wanted: &[usize]) -> io::Result<bool> {
+    /// Returns `false` if it met something unusual.
+    pub fn fill(&self, request: &Request) -> io::Result<bool> {
         let is_near = |index: usize| index == 0 || self.checkpoints.get(index).is_some();
-        let (near, far): (Vec<_>, Vec<_>) = wanted.iter().partition(|&&index| is_near(index));
-        let inflate = |scratch: &mut Scratch, index| {
-            let is_wanted = wanted.binary_search(&index).is_ok();
-            // An error without a cause is the unusual.
-            self.inflate_chunk(stream, chunks, index, is_wanted, scratch)?.ok_or(None)
-        };
+        // An error without a cause is the unusual.
+        let inflate =
+            |scratch: &mut Scratch, index| self.inflate_chunk(request, index, scratch)?.ok_or(None);
+        let (near, rest): (Vec<_>, Vec<_>) =
+            request.wanted.iter().partition(|&&index| request.may_use_pool && is_near(index));
         let mut scratch = Scratch::default();
         let outcome = match near[..] {
             [] => Ok(()),
@@ -63,8 +60,7 @@ impl Streamed<'_> {
             _ => near.into_par_iter().try_for_each_init(Scratch::default, inflate),
         };
         let outcome = outcome.and_then(|()| {
-            far.into_iter().try_for_each(|index| {
-                let _frontier = self.frontier.lock().unwrap_or_else(PoisonError::into_inner);
+            rest.into_iter().try_for_each(|index| {
                 let from = (0..=index).rfind(|&index| is_near(index)).unwrap_or(0);
                 (from..=index).try_for_each(|index| inflate(&mut scratch, index))
             })
@@ -75,15 +71,14 @@ impl Streamed<'_> {
     /// Inflates a chunk whose checkpoint is known, and adds the next one's.
     fn inflate_chunk(
         &self,
-        stream: Source,
-        chunks: &Chunks,
+        request: &Request,
         index: usize,
-        is_wanted: bool,
         scratch: &mut Scratch,
     ) -> io::Result<Option<()>> {
-        let claim = if is_wanted { chunks.claim(index) } else { None };
+        let Request { stream, chunks, .. } = *request;
+        let mut claim = chunks.claim(index);
         let is_last = index + 1 == chunks.count();
-        if claim.is_none() && (is_last || self.checkpoints.get(index + 1).is_some()) {
+        if !request.needs(&claim) && (is_last || self.checkpoints.get(index + 1).is_some()) {
             return Ok(Some(()));
         }
         let resumed = self.checkpoints.get(index);
@@ -133,10 +128,7 @@ impl Streamed<'_> {
                     if is_last && stated_sum(stream, token / 8 + len as u64)? == Some(sum) => {}
                 _ => continue,
             }
-            if let Some(mut claim) = claim {
-                claim.bytes().copy_from_slice(bytes);
-                claim.publish();
-            }
+            request.deliver(&mut claim, bytes);
             return Ok(Some(()));
         }
         Ok(None)

@@ -8,7 +8,6 @@ use std::io;
 use std::ops::Range;
 
 use memchr::memmem;
-use rayon::prelude::*;
 use zlib_rs::{Inflate, InflateFlush, Status, adler32::adler32};
 
 use super::{EMPTY_SUM, HEADER_LEN, LARGE_SHARD, SMALL_SHARD};
@@ -20,8 +19,6 @@ use crate::source::Source;
 const SHARD_SIZES: std::ops::RangeInclusive<usize> = 4 << 10..=16 << 20;
 /// Small enough to be searched while it is still in the CPU's cache.
 const SCAN_PIECE: usize = 128 << 10;
-/// Less than this is scanned sooner than another thread wakes.
-const SCAN_JOB: usize = 2 << 20;
 
 pub struct Shards {
     /// Where each shard starts in the stream, and where the stream ends.
@@ -127,15 +124,11 @@ impl Shards {
 }
 
 fn marker_ends(stream: Source) -> io::Result<Vec<u64>> {
-    let pieces = 0..stream.piece_count(SCAN_PIECE);
-    let ends: io::Result<Vec<_>> = if stream.len() < 2 * SCAN_JOB as u64 {
-        let mut buffer = Vec::new();
-        pieces.map(|piece| scan(stream, piece, &mut buffer)).collect()
-    } else {
-        let pieces = pieces.into_par_iter().with_min_len(SCAN_JOB / SCAN_PIECE);
-        pieces.map_init(Vec::new, |buffer, piece| scan(stream, piece, buffer)).collect()
-    };
-    Ok(ends?.concat())
+    let (mut buffer, mut ends) = (Vec::new(), Vec::new());
+    for piece in 0..stream.piece_count(SCAN_PIECE) {
+        ends.extend(scan(stream, piece, &mut buffer)?);
+    }
+    Ok(ends)
 }
 
 /// Where the markers that start in one piece end.

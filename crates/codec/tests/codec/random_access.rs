@@ -46,6 +46,10 @@ fn check_every_way(name: &str, stream: Vec<u8>, format: Format, input: &[u8]) {
         let lazy = stream.open(format, input.len());
         let bytes = lazy.get_from(offset).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert!(!bytes.is_empty() && input[offset..].starts_with(bytes), "{name} at {offset}");
+        let mut appended = vec![9];
+        lazy.append(offset, SHARD, &mut appended).unwrap();
+        assert!(appended[0] == 9 && input[offset..].starts_with(&appended[1..]), "{name}");
+        assert!(appended.len() > SHARD.min(input.len() - offset), "{name}");
     }
     let lazy = stream.open(format, input.len());
     (0..20).into_par_iter().for_each(|seed| {
@@ -55,7 +59,10 @@ fn check_every_way(name: &str, stream: Vec<u8>, format: Format, input: &[u8]) {
         assert!(lazy.get(range.clone()).unwrap() == &input[range], "{name}");
     });
     assert!(lazy.get(0..input.len()).unwrap() == input, "{name}");
-    assert!(stream.open(format, input.len()).get(0..input.len()).unwrap() == input, "{name}");
+    let lazy = stream.open(format, input.len());
+    lazy.prefetch([input.len() / 2..input.len(), 0..input.len() / 2]).unwrap();
+    stream.take_count();
+    assert!(lazy.get(0..input.len()).unwrap() == input && stream.take_count() == 0, "{name}");
 }
 
 #[test]
@@ -109,9 +116,13 @@ fn only_the_shards_of_a_range_are_inflated() {
         let lazy = stream.open(Format::Zlib, input.len());
         assert!(lazy.get(9 * MIB..9 * MIB + 9).unwrap() == &input[9 * MIB..][..9]);
         assert!(stream.take_count() < stream.0.len() / 3);
-        assert_eq!(lazy.get_from(5 * MIB).unwrap().len(), shard);
+        lazy.append(5 * MIB, 1, &mut Vec::new()).unwrap();
         assert!(stream.take_count() < stream.0.len() / 10);
-        lazy.get(5 * MIB + 1..5 * MIB + shard).unwrap();
+        // The first miss keeps a page, and the second the shard.
+        assert!(lazy.get_from(5 * MIB).unwrap().len() <= shard / 64);
+        lazy.get_from(5 * MIB + shard / 2).unwrap();
+        stream.take_count();
+        assert_eq!(lazy.get_from(5 * MIB).unwrap().len(), shard);
         assert_eq!(stream.take_count(), 0);
         assert!(!lazy.has_new_checkpoints());
     }
@@ -148,6 +159,20 @@ fn saved_checkpoints_spare_the_way_there_and_bad_ones_are_ignored() {
     }
     let other = mixed(7, 6 * MIB);
     read(&Counted::new(flushed([&other[..]], 2, FullFlush, false)), &other, &all, 5 * MIB);
+}
+
+#[test]
+fn what_is_passed_on_the_way_is_kept_only_on_request() {
+    let input = mixed(9, 2 * MIB);
+    let stream = Counted::new(flushed([&input[..]], 2, FullFlush, false));
+    for keeps_all in [false, true] {
+        let lazy = stream.open(Format::Zlib, input.len());
+        keeps_all.then(|| lazy.keep_all());
+        lazy.get_from(input.len() - 1).unwrap();
+        stream.take_count();
+        assert!(lazy.get(0..input.len()).unwrap() == input);
+        assert_eq!(stream.take_count() == 0, keeps_all);
+    }
 }
 
 #[test]
