@@ -12,6 +12,7 @@ mod graph;
 mod index;
 mod live;
 mod ordered;
+mod package;
 mod place;
 mod rank;
 mod read;
@@ -23,7 +24,9 @@ pub use error::Error;
 use error::{Result, unsupported};
 use graph::Graph;
 use index::Indexes;
-use read::Input;
+pub use package::{Common, Together, deduplicate_together};
+use read::{Input, Program};
+use write::{Output, Written};
 
 /// A rewrite must save more than one part in this many. A second run saves less than that, which
 /// makes the output a fixed point.
@@ -56,13 +59,20 @@ impl Default for Options {
 #[derive(Debug)]
 pub struct Rewritten {
     pub sections: Vec<(String, Vec<u8>)>,
+    /// Whether they refer to the new common file, so that the file needs a link to that.
+    pub needs_common: bool,
 }
 
 /// Rewrites the debug sections of a linked file. Gives `None` if that would save next to nothing.
 pub fn deduplicate(sections: &Sections, options: &Options) -> Result<Option<Rewritten>> {
-    let mut input = Input::read(sections)?;
+    Ok(rewrite(&[sections], options)?.1.remove(0))
+}
+
+/// Gives the sections of the common file, and the changes to each of the files.
+fn rewrite(files: &[&Sections], options: &Options) -> Result<(Written, Vec<Option<Rewritten>>)> {
+    let mut input = Input::read(files)?;
     if input.units.is_empty() {
-        return Ok(None);
+        return Ok((Vec::new(), files.iter().map(|_| None).collect()));
     }
     let indexes = Indexes::read(&mut input)?;
     let (mut graph, mut digests) = Graph::scan(&input, options.cross_unit_references)?;
@@ -70,16 +80,13 @@ pub fn deduplicate(sections: &Sections, options: &Options) -> Result<Option<Rewr
     let dropped = live::mark_live(&input, &mut graph)?;
     let representatives = equal::choose_representatives(&input, &mut graph, &mut digests);
     let plan = place::place(&input, &mut graph, representatives, digests.names)?;
-    let mut written = write::write_sections(&input, &graph, &plan, &dropped, &indexes)?;
-    written.push((".debug_str_offsets", Vec::new()));
-    // A `.dwo` file indexes the address table, so that must not change under it.
-    if !input.units.iter().any(|unit| unit.is_skeleton()) {
-        written.push((".debug_addr", Vec::new()));
-    }
-    changes(sections, written)
+    let (common, outputs) = write::write_files(&input, &graph, &plan, &dropped, &indexes)?;
+    let changed = input.programs.iter().zip(outputs).map(|(program, it)| changes(program, it));
+    Ok((common, changed.collect::<Result<_>>()?))
 }
 
-fn changes(sections: &Sections, written: Vec<(&str, Vec<u8>)>) -> Result<Option<Rewritten>> {
+fn changes(program: &Program, output: Output) -> Result<Option<Rewritten>> {
+    let (sections, Output { sections: written, needs_common }) = (program.sections, output);
     for (index, (name, _)) in sections.named.iter().enumerate() {
         if !UNTOUCHED.contains(&name.as_str()) && written.iter().all(|(other, _)| other != name) {
             return Err(unsupported!("the meaning of section {} is unknown", name.escape_debug()));
@@ -92,5 +99,5 @@ fn changes(sections: &Sections, written: Vec<(&str, Vec<u8>)>) -> Result<Option<
     let after: usize = written.iter().map(|(_, bytes)| bytes.len()).sum();
     let changed = written.into_iter().filter(|(name, bytes)| sections.get(name) != bytes);
     let sections = changed.map(|(name, bytes)| (name.to_owned(), bytes)).collect();
-    Ok((after < before - before / LEAST_SAVING).then_some(Rewritten { sections }))
+    Ok((after < before - before / LEAST_SAVING).then_some(Rewritten { sections, needs_common }))
 }

@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::graph::{Flags, Graph, Kept, NodeId, NodeKind, qualify};
+use super::followers::{self, Follower, Keys};
+use crate::graph::{Graph, NodeId, NodeKind, qualify};
 use crate::read::{Encoding, Family, Input, Unit};
 
 /// How many pointers, qualifiers and the like a key looks through. Refinement sees the rest.
@@ -40,8 +41,7 @@ impl Dialect {
 pub struct Classes {
     /// For each node, the first one with its key.
     pub of_node: Vec<NodeId>,
-    /// The declarations that were put in the class of a definition, each with its own class.
-    pub followers: Vec<(NodeId, NodeId)>,
+    pub followers: Vec<Follower>,
 }
 
 pub fn classes_by_key(
@@ -56,25 +56,12 @@ pub fn classes_by_key(
         .collect();
     turn_shapes_into_keys(graph, &mut shapes, names, &dialects);
     let mut of_node = first_with_each_key(graph, &shapes);
-    // A common file holds definitions that cannot be seen from here.
-    if input.has_common_file() {
-        return Classes { of_node, followers: Vec::new() };
-    }
-    let definitions = only_definitions(graph, &shapes, names, &dialects, &of_node);
-    let mut followers = Vec::new();
-    for (index, unit) in input.units.iter().enumerate() {
-        for id in graph.ids_in(index) {
-            let node = &graph[id];
-            if node.is(Flags::HOLLOW)
-                && node.is_shareable()
-                && (node.is(Flags::LINKAGE) || unit.family() == Family::C)
-                && let Some(&class) =
-                    definitions.get(&(names[id as usize], node.kind as u8, dialects[index]))
-            {
-                followers.push((id, std::mem::replace(&mut of_node[id as usize], class)));
-            }
-        }
-    }
+    let followers = followers::enlist(
+        input,
+        graph,
+        Keys { keys: &shapes, names, dialects: &dialects },
+        &mut of_node,
+    );
     Classes { of_node, followers }
 }
 
@@ -128,33 +115,4 @@ fn first_with_each_key(graph: &Graph, keys: &[u128]) -> Vec<NodeId> {
         }
     });
     firsts.into_iter().map(AtomicU32::into_inner).collect()
-}
-
-/// By name, kind and dialect, the class of each type whose definitions all have one key.
-fn only_definitions(
-    graph: &Graph,
-    keys: &[u128],
-    names: &[u64],
-    dialects: &[u128],
-    classes: &[NodeId],
-) -> HashMap<(u64, u8, u128), NodeId> {
-    let (mut layouts, mut definitions) = (HashMap::new(), HashMap::new());
-    for (unit, &dialect) in dialects.iter().enumerate() {
-        for id in graph.ids_in(unit).filter(|&id| classes[id as usize] == id) {
-            let (node, name) = (&graph[id], names[id as usize]);
-            let is_definition = node.kind.is_aggregate() && !node.is(Flags::DECLARATION);
-            if !is_definition || node.kept == Kept::Nothing || node.is(Flags::IN_FUNCTION) {
-                continue;
-            }
-            // GCC can leave the name of a definition to its declaration.
-            let name = graph.specification(id).map_or(name, |other| names[other as usize]);
-            let layout =
-                (node.is_shareable() && node.is(Flags::NAMED)).then(|| keys[id as usize] ^ dialect);
-            let only = layouts.entry(name).or_insert(layout);
-            *only = only.filter(|_| *only == layout);
-            definitions.insert((name, node.kind as u8, dialect), id);
-        }
-    }
-    definitions.retain(|(name, ..), _| layouts[name].is_some());
-    definitions
 }

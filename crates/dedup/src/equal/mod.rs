@@ -15,6 +15,7 @@
 //!   count toward their class's equality. A merged class holds the union of them.
 
 mod bind;
+mod followers;
 mod keys;
 mod members;
 mod referrers;
@@ -38,7 +39,7 @@ pub fn choose_representatives(
     bind::bind_referrers(graph, &referrers);
     let classes =
         keys::classes_by_key(input, graph, std::mem::take(&mut digests.shapes), &digests.names);
-    let mut partition = Partition::new(graph, &referrers, classes);
+    let mut partition = Partition::new(input, graph, &referrers, classes);
     let (representatives, dissenters) = loop {
         partition.refine();
         let representatives = members::representatives(graph, partition.classes());

@@ -4,8 +4,10 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::Referrers;
+use super::followers::{Flocks, Follower};
 use super::keys::Classes;
 use crate::graph::{Graph, NodeId};
+use crate::read::Input;
 
 /// The first classes are numbered by their first node; those split off, from the number of nodes.
 pub type Class = u32;
@@ -16,7 +18,8 @@ pub struct Partition<'p> {
     classes: Vec<Class>,
     /// How many members each class has, followers aside.
     sizes: Vec<u32>,
-    followers: Vec<(NodeId, Class)>,
+    followers: Vec<Follower>,
+    flocks: Flocks,
     /// Nodes that must not be queued: followers, and those that already are.
     exempt: Vec<bool>,
     /// Nodes that may no longer agree with the rest of their class.
@@ -24,10 +27,15 @@ pub struct Partition<'p> {
 }
 
 impl<'p> Partition<'p> {
-    pub fn new(graph: &'p Graph, referrers: &'p Referrers, classes: Classes) -> Self {
+    pub fn new(
+        input: &Input,
+        graph: &'p Graph,
+        referrers: &'p Referrers,
+        classes: Classes,
+    ) -> Self {
         let Classes { of_node: classes, followers } = classes;
         let mut exempt = vec![false; classes.len()];
-        followers.iter().for_each(|&(id, _)| exempt[id as usize] = true);
+        followers.iter().for_each(|follower| exempt[follower.id as usize] = true);
         let members = || graph.ids().filter(|&id| graph[id].is_shareable() && !exempt[id as usize]);
         let signatures: Vec<u64> = (graph.ids().into_par_iter())
             .map(|id| if graph[id].is_shareable() { signature(graph, &classes, id) } else { 0 })
@@ -41,7 +49,8 @@ impl<'p> Partition<'p> {
             }
         }
         let queue = members().filter(|&id| is_divided[classes[id as usize] as usize]).collect();
-        Partition { graph, referrers, classes, sizes, followers, exempt, queue }
+        let flocks = Flocks::new(input, graph, &classes, &followers);
+        Partition { graph, referrers, classes, sizes, followers, flocks, exempt, queue }
     }
 
     pub fn classes(&self) -> &[Class] {
@@ -77,20 +86,29 @@ impl<'p> Partition<'p> {
             let staying = largest.filter(|_| is_whole).map(|group| group[0].1);
             for group in groups().filter(|group| Some(group[0].1) != staying) {
                 self.sizes[class] -= group.len() as u32;
-                self.start_class(group.iter().map(|&(_, _, id)| id));
+                let members = group.iter().map(|&(_, _, id)| id);
+                let new = self.start_class(members.clone());
+                for follower in self.flocks.bereft(class as Class, new, members) {
+                    if self.classes[follower as usize] == class as Class {
+                        self.transfer(follower, new);
+                    }
+                }
             }
         }
     }
 
-    fn start_class(&mut self, members: impl ExactSizeIterator<Item = NodeId>) {
+    fn start_class(&mut self, members: impl ExactSizeIterator<Item = NodeId>) -> Class {
         let class = self.sizes.len() as Class;
         self.sizes.push(members.len() as u32);
-        for id in members {
-            self.classes[id as usize] = class;
-            for dependent in self.referrers.dependents(self.graph, id) {
-                if !std::mem::replace(&mut self.exempt[dependent as usize], true) {
-                    self.queue.push(dependent);
-                }
+        members.for_each(|id| self.transfer(id, class));
+        class
+    }
+
+    fn transfer(&mut self, id: NodeId, class: Class) {
+        self.classes[id as usize] = class;
+        for dependent in self.referrers.dependents(self.graph, id) {
+            if !std::mem::replace(&mut self.exempt[dependent as usize], true) {
+                self.queue.push(dependent);
             }
         }
     }
@@ -104,12 +122,13 @@ impl<'p> Partition<'p> {
                 scopes.insert(self.classes[id as usize], scope(id));
             }
         }
-        let is_stray =
-            |&mut (id, _): &mut _| scopes.get(&self.classes[id as usize]) != Some(&scope(id));
+        let is_stray = |&mut Follower { id, .. }: &mut _| {
+            scopes.get(&self.classes[id as usize]) != Some(&scope(id))
+        };
         let mut strays: Vec<_> = self
             .followers
             .extract_if(.., is_stray)
-            .map(|(id, own)| ((own, scope(id)), id))
+            .map(|Follower { id, own_class }| ((own_class, scope(id)), id))
             .collect();
         strays.sort_unstable();
         strays.iter().for_each(|&(_, id)| self.exempt[id as usize] = false);

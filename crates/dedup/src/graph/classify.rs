@@ -130,7 +130,9 @@ pub fn node_flags(
         NodeKind::Variable => {
             let address = static_address(unit, entry)?;
             let is_live = address.is_some_and(|address| match address {
-                Storage::Global(address) => !input.code.is_dead_data(address, unit.encoding),
+                Storage::Global(address) => {
+                    !input.program(unit).code.is_dead_data(address, unit.encoding)
+                }
                 Storage::ThreadLocal => true,
             });
             flags.set(Flags::LIVE_STATIC, is_live);

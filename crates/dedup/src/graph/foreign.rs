@@ -29,7 +29,11 @@ impl Graph {
             if edge.link() == Link::Operand {
                 return Err(corrupt!("an expression leads out of its unit to {position:#x}"));
             }
-            *edge = Edge::new(target, if depth == 0 { edge.link() } else { Link::Interior });
+            let link = edge.link();
+            *edge = Edge::new(target, if depth == 0 { link } else { Link::Interior });
+            if link == Link::Pointee && input.is_package() {
+                self[target].flags |= Flags::BOUND;
+            }
             self[target].flags |= Flags::FOREIGN_TARGET;
             if depth != 0 {
                 self[target].flags |= Flags::INTERIOR_TARGET;

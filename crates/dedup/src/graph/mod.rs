@@ -13,7 +13,7 @@ pub use scan::qualify;
 pub use walk::for_each_reference;
 
 use crate::error::{Result, unsupported};
-use crate::read::{AddressRange, Input};
+use crate::read::{AddressRange, Input, Program};
 use foreign::ForeignEdge;
 use scan::ScannedUnit;
 
@@ -96,6 +96,10 @@ impl Graph {
     /// The nodes of a unit. The first is its root.
     pub fn ids_in(&self, unit: usize) -> Range<NodeId> {
         self.roots[unit]..self.roots[unit + 1]
+    }
+
+    pub fn ids_of(&self, program: &Program) -> Range<NodeId> {
+        self.roots[program.units.start]..self.roots[program.units.end]
     }
 
     /// Cuts a table with an element for each node into a part for each unit.

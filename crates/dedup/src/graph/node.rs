@@ -138,6 +138,8 @@ pub enum Link {
     Specification,
     /// An entry that an expression names by its offset in the unit.
     Operand,
+    /// An entry that an expression names by its offset in the section, so never in a common file.
+    Pointee,
 }
 
 /// A reference from one node to another.
@@ -161,7 +163,8 @@ impl Edge {
             1 => Link::Interior,
             2 => Link::Call,
             3 => Link::Specification,
-            _ => Link::Operand,
+            4 => Link::Operand,
+            _ => Link::Pointee,
         }
     }
 }

@@ -175,7 +175,8 @@ impl Scanner<'_, '_> {
         }
         let mut ranges = self.unit.code_ranges(function)?;
         let had_ranges = !ranges.is_empty();
-        ranges.retain(|range| !self.input.code.is_dead_code(range.start, self.unit.encoding));
+        let code = &self.input.program(self.unit).code;
+        ranges.retain(|range| !code.is_dead_code(range.start, self.unit.encoding));
         if ranges.is_empty() {
             return Ok(!had_ranges);
         }
@@ -320,11 +321,11 @@ impl Scanner<'_, '_> {
                 None => (form, attribute.value),
             },
             Kind::Block => (0x86, xxh3_64(unit.bytes(attribute))),
-            Kind::Expression => match expression_digest(unit, attribute)? {
+            Kind::Expression => match expression_digest(self.input, unit, attribute)? {
                 Some(digest) => (0x87, digest),
                 None => return Ok(false),
             },
-            Kind::Foreign => (form, attribute.value),
+            Kind::Foreign if !self.input.is_package() => (form, attribute.value),
             _ => return Ok(false),
         };
         self.say(attribute.name, manner, value);
@@ -355,6 +356,9 @@ impl Scanner<'_, '_> {
                 let (target, ordinal) = self.entry_places[rank as usize - 1];
                 if ordinal != 0 {
                     nodes[target as usize].flags |= Flags::INTERIOR_TARGET;
+                }
+                if link == Link::Pointee && self.input.is_package() {
+                    nodes[target as usize].flags |= Flags::BOUND;
                 }
                 if target as usize == source {
                     digests.shapes[source] ^= digest_of_inner_target(index as u32, ordinal) << 64;
@@ -391,12 +395,15 @@ impl Scanner<'_, '_> {
 /// The bytes that [`Scanner::say`] writes.
 const WORD: usize = 12;
 
-/// `None` if the expression names an entry.
-fn expression_digest(unit: &Unit, expression: &Attribute) -> Result<Option<u64>> {
+/// `None` if the expression names an entry, or an address that no common file may hold.
+fn expression_digest(input: &Input, unit: &Unit, expression: &Attribute) -> Result<Option<u64>> {
     let mut operations = Operations::new(unit, unit.bytes(expression));
     let mut digest = 0;
     while let Some(operation) = operations.next()? {
+        let is_address = matches!(DwOp(operation.bytes[0]), DW_OP_addr)
+            || matches!(operation.operand, Operand::Address(_) | Operand::Constant(_));
         digest = match operation.operand {
+            _ if is_address && input.is_package() => return Ok(None),
             Operand::Plain | Operand::Branch(_) => xxh3_64_with_seed(operation.bytes, digest),
             Operand::Address(value) | Operand::Constant(value) => {
                 qualify(digest ^ u64::from(operation.bytes[0]), value)

@@ -42,7 +42,7 @@ fn expression_references<'a>(
     visit: &mut impl FnMut(u64, Link),
 ) -> Result<()> {
     Operations::new(unit, expression).for_each_reference(&mut |target, reach| {
-        visit(target, if reach == Reach::Section { Link::Plain } else { Link::Operand });
+        visit(target, if reach == Reach::Section { Link::Pointee } else { Link::Operand });
     })
 }
 

@@ -3,24 +3,33 @@
 use hashbrown::HashMap;
 
 use crate::error::{Result, corrupt, unsupported};
-use crate::read::{AddressRange, Input};
+use crate::read::{AddressRange, Program};
 use crate::write::{Buffer, PlacedUnit, Shared};
 
 /// The addresses that a unit describes, in order. `None` if it needs no table.
 pub type UnitCode = Option<Vec<AddressRange>>;
 
-pub fn of_each_unit(shared: &Shared, placed: &[PlacedUnit]) -> Result<Vec<UnitCode>> {
+pub fn of_each_unit(
+    shared: &Shared,
+    program: &Program,
+    placed: &[PlacedUnit],
+) -> Result<Vec<UnitCode>> {
     let Shared { input, plan, dropped, .. } = *shared;
-    let mut listed = read(input)?;
-    let code = plan.units.iter().zip(placed).map(|(unit, placed)| {
+    let mut listed = read(program)?;
+    let code = placed.iter().map(|placed| {
+        let unit = &plan.units[placed.home as usize];
         let source = &input.units[unit.source];
         // The input's table can also list data, and the code of a unit that does not say where it is.
-        let listed = unit.shared.is_none().then(|| listed.remove(&source.start)).flatten();
+        let listed = unit
+            .shared
+            .is_none()
+            .then(|| listed.remove(&(source.start - program.origin)))
+            .flatten();
         let had_table = listed.is_some();
         let mut ranges = listed.unwrap_or_else(|| placed.code.clone());
         ranges.retain(|&range| {
             range.start < range.end
-                && !input.code.is_dead(range.start, source.encoding)
+                && !program.code.is_dead(range.start, source.encoding)
                 && !dropped.covers(unit.source, range)
         });
         ranges.sort_unstable();
@@ -36,8 +45,9 @@ pub fn of_each_unit(shared: &Shared, placed: &[PlacedUnit]) -> Result<Vec<UnitCo
 
 pub fn write(shared: &Shared, placed: &[PlacedUnit], code: &[UnitCode]) -> Result<Vec<u8>> {
     let mut output = Buffer::new(shared.input.big_endian);
-    for ((unit, placed), ranges) in shared.plan.units.iter().zip(placed).zip(code) {
+    for (placed, ranges) in placed.iter().zip(code) {
         let Some(ranges) = ranges else { continue };
+        let unit = &shared.plan.units[placed.home as usize];
         let encoding = shared.input.units[unit.source].encoding;
         let (start, table) = (output.len(), output.open_table(encoding.offset_size));
         output.uint(2, 2);
@@ -56,9 +66,9 @@ pub fn write(shared: &Shared, placed: &[PlacedUnit], code: &[UnitCode]) -> Resul
 }
 
 /// By the offset of each unit, the ranges that the input lists for it.
-fn read(input: &Input) -> Result<HashMap<u64, Vec<AddressRange>>> {
+fn read(program: &Program) -> Result<HashMap<u64, Vec<AddressRange>>> {
     let mut listed = HashMap::<_, Vec<_>>::new();
-    let mut section = input.cursor(".debug_aranges", 0);
+    let mut section = program.cursor(".debug_aranges", 0);
     while !section.at_end() {
         let start = section.position();
         let truncated = || corrupt!(".debug_aranges ends inside the table at {start:#x}");

@@ -6,25 +6,22 @@ use hashbrown::HashSet;
 use super::Moves;
 use super::aranges::UnitCode;
 use crate::error::{Error, Result, corrupt, unsupported};
-use crate::read::{Cursor, Input, Role};
-use crate::write::Buffer;
+use crate::read::{Cursor, Program, Role};
+use crate::write::{Buffer, PlacedUnit};
 
 /// The low bits of a symbol's entry number its unit.
 const UNIT_BITS: u32 = 24;
 
-pub fn write(moves: &mut Moves, code: &[UnitCode]) -> Result<Vec<u8>> {
-    let input = moves.shared.input;
-    let section = input.sections.get(".gdb_index");
+pub fn write(program: &Program, moves: &Moves, code: &[UnitCode]) -> Result<Vec<u8>> {
+    let section = program.sections.get(".gdb_index");
     if section.is_empty() {
         return Ok(Vec::new());
     }
     let (version, old) = areas(section)?;
     let (mut units, mut addresses) = (Buffer::new(false), Buffer::new(false));
-    let (listed, renumbered) = number_units(moves, old[0])?;
+    let (listed, renumbered) = number_units(program, moves, old[0])?;
     for (number, &unit) in (0..).zip(&listed) {
-        let placed = &moves.units[unit as usize];
-        units.uint(placed.offset, 8);
-        units.uint(placed.length, 8);
+        list_unit(&mut units, &moves.units[unit as usize]);
         for range in code[unit as usize].iter().flatten() {
             addresses.uint(range.start, 8);
             addresses.uint(range.end, 8);
@@ -37,14 +34,30 @@ pub fn write(moves: &mut Moves, code: &[UnitCode]) -> Result<Vec<u8>> {
     let mut new = old.clone();
     new[..3].copy_from_slice(&[&units.bytes, &type_units.bytes, &addresses.bytes]);
     new[old.len() - 1] = &pool;
+    assemble(version, &new)
+}
+
+/// An index that only lists the units.
+pub fn without_names(placed: &[PlacedUnit]) -> Result<Vec<u8>> {
+    let mut units = Buffer::new(false);
+    placed.iter().for_each(|unit| list_unit(&mut units, unit));
+    assemble(8, &[&units.bytes, &[], &[], &[], &[]])
+}
+
+fn list_unit(list: &mut Buffer, unit: &PlacedUnit) {
+    list.uint(unit.offset, 8);
+    list.uint(unit.length, 8);
+}
+
+fn assemble(version: u64, areas: &[&[u8]]) -> Result<Vec<u8>> {
     let mut output = Buffer::new(false);
     output.uint(version, 4);
-    let mut start = 4 + 4 * new.len();
-    for area in &new {
+    let mut start = 4 + 4 * areas.len();
+    for area in areas {
         output.offset(start as u64, 4)?;
         start += area.len();
     }
-    new.iter().for_each(|area| output.extend(area));
+    areas.iter().for_each(|area| output.extend(area));
     Ok(output.bytes)
 }
 
@@ -68,19 +81,17 @@ fn areas(section: &[u8]) -> Result<(u64, Vec<&[u8]>)> {
     Ok((version, areas.ok_or_else(malformed)?))
 }
 
-fn unit_starting_at(input: &Input, position: u64) -> Result<usize> {
-    input.unit_starting_at(position).ok_or_else(|| corrupt!(".gdb_index lists a missing unit"))
-}
-
 /// The output units to list, and the new number of each that was listed. gdb follows references
 /// only into listed units, so all partial units are.
-fn number_units(moves: &Moves, list: &[u8]) -> Result<(Vec<u32>, Vec<u32>)> {
+fn number_units(program: &Program, moves: &Moves, list: &[u8]) -> Result<(Vec<u32>, Vec<u32>)> {
     let (input, plan) = (moves.shared.input, moves.shared.plan);
     let mut heirs = Vec::new();
     for record in list.chunks_exact(16) {
-        heirs.push(moves.unit(unit_starting_at(input, Cursor::new(record, 0, false).uint(8))?));
+        let unit = input.listed_unit(program, Cursor::new(record, 0, false).uint(8), false);
+        heirs.push(moves.unit(unit.ok_or_else(|| corrupt!(".gdb_index lists a missing unit"))?));
     }
-    let partial = (0..).zip(&plan.units).filter(|(_, unit)| unit.is_partial).map(|it| it.0);
+    let units = moves.units.iter().map(|placed| &plan.units[placed.home as usize]);
+    let partial = units.filter(|unit| unit.is_partial).map(|unit| unit.ordinal);
     let mut listed: Vec<u32> = partial.chain(heirs.iter().flatten().copied()).collect();
     listed.sort_unstable();
     listed.dedup();

@@ -39,12 +39,13 @@ impl<'m, 'a> Moves<'m, 'a> {
                 }
             }
         }
-        Moves { shared, units, entries, targets: Targets::new(shared, 0), namespaces }
+        Moves { shared, units, entries, targets: Targets::new(shared, units[0].home), namespaces }
     }
 
-    /// The output unit in which a reader finds all that an input unit held.
+    /// The ordinal of the unit in which a reader finds all that an input unit held.
     pub fn unit(&self, unit: usize) -> Option<u32> {
-        self.shared.plan.heirs[unit]
+        let plan = self.shared.plan;
+        plan.heirs[unit].map(|heir| plan.units[heir as usize].ordinal)
     }
 
     /// `None` if the entry is gone, or has lost the code that it was indexed for. A namespace is

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::Moves;
 use crate::error::{Result, corrupt, unsupported};
-use crate::read::Input;
+use crate::read::{Input, Program};
 use crate::write::Buffer;
 
 /// Each section's name, and how many bytes of flags come before each name in it.
-const SECTIONS: [(&str, u64); 4] = [
+pub const SECTIONS: [(&str, u64); 4] = [
     (".debug_pubnames", 0),
     (".debug_pubtypes", 0),
     (".debug_gnu_pubnames", 1),
@@ -26,10 +26,10 @@ pub struct Set<'a> {
     names: Vec<(u64, &'a [u8])>,
 }
 
-pub fn read<'a>(input: &Input<'a>) -> Result<Vec<Section<'a>>> {
+pub fn read<'a>(input: &Input<'a>, program: &Program<'a>) -> Result<Vec<Section<'a>>> {
     let mut sections = Vec::new();
     for (name, flag_bytes) in SECTIONS {
-        let (mut cursor, mut sets) = (input.cursor(name, 0), Vec::new());
+        let (mut cursor, mut sets) = (program.cursor(name, 0), Vec::new());
         while !cursor.at_end() {
             let start = cursor.position();
             let malformed = || corrupt!("the set at {start:#x} of {name} is malformed");

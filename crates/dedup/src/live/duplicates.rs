@@ -12,7 +12,9 @@ use crate::graph::{Flags, Graph, Kept, NodeId};
 use crate::read::{AddressRange, Input};
 
 pub fn flag_duplicates(input: &Input, graph: &mut Graph) -> Result<()> {
-    let mut by_code: Vec<_> = graph.functions.iter().map(|(id, code)| (&code[..], *id)).collect();
+    let program = |id| input.units[graph.unit_of(id)].program;
+    let mut by_code: Vec<_> =
+        graph.functions.par_iter().map(|(id, code)| ((program(*id), &code[..]), *id)).collect();
     by_code.par_sort_unstable();
     let found: Vec<_> = by_code
         .par_chunk_by(|one, other| one.0 == other.0)

@@ -16,9 +16,19 @@ pub struct Item {
     pub holders: u64,
     last_holder: u32,
     pub has_several_holders: bool,
+    /// A digest of which programs hold it.
+    pub programs: u64,
+    pub has_several_programs: bool,
     pub was_shared: bool,
     /// Whether a unit that gained it could take a name to mean something else.
     pub is_ambiguous: bool,
+}
+
+impl Item {
+    /// A digest of the units or programs that alone may import it. `None` if its program's all may.
+    pub fn audience(&self, is_common: bool) -> Option<u64> {
+        if self.is_ambiguous { Some(self.holders) } else { is_common.then_some(!self.programs) }
+    }
 }
 
 pub struct Items {
@@ -54,7 +64,12 @@ impl Items {
                 items.of_node[id as usize] = item;
                 let item = &mut items.all[item as usize];
                 if item.last_holder != index as u32 {
-                    item.has_several_holders |= item.last_holder != u32::MAX;
+                    let last = input.units.get(item.last_holder as usize);
+                    if last.is_none_or(|last| last.program != unit.program) {
+                        item.has_several_programs |= last.is_some();
+                        item.programs = qualify(item.programs, unit.program as u64);
+                    }
+                    item.has_several_holders |= last.is_some();
                     item.last_holder = index as u32;
                     item.holders = qualify(item.holders, index as u64);
                     item.viewers = item.viewers.saturating_add(importers[index].len() as u32);
@@ -77,6 +92,8 @@ impl Items {
                 holders: 0,
                 last_holder: u32::MAX,
                 has_several_holders: false,
+                programs: 0,
+                has_several_programs: false,
                 was_shared: false,
                 is_ambiguous: false,
             });

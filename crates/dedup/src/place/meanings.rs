@@ -2,11 +2,12 @@
 
 use gimli::constants::*;
 use hashbrown::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::items::Items;
 use crate::error::Result;
 use crate::graph::{Flags, Graph, Kept, NodeId, NodeKind, qualify};
-use crate::read::{Family, Input};
+use crate::read::{Family, Input, Program, has_common_file};
 
 /// C keeps the names of structs, unions and enums apart from all others.
 fn as_tag(name: u64) -> u64 {
@@ -39,33 +40,10 @@ pub fn flag_ambiguous_items(
     names: &[u64],
     items: &mut Items,
 ) -> Result<()> {
-    let mut meanings = Meanings::default();
-    let mut declared = Vec::new();
-    for unit in 0..input.units.len() {
-        for id in graph.ids_in(unit).filter(|&id| representatives[id as usize] == id) {
-            let node = &graph[id];
-            if node.kept == Kept::Nothing || node.is(Flags::IN_FUNCTION) || node.kind.is_scope() {
-                continue;
-            }
-            names_declared(input, graph, names, unit, id, &mut declared)?;
-            let is_function = node.kind.has_body() || node.kind == NodeKind::Prototype;
-            for name in declared.drain(..) {
-                if !(node.kind.is_aggregate() && node.is(Flags::DECLARATION)) {
-                    meanings.add(name, if is_function { FUNCTION } else { id });
-                }
-                meanings
-                    .brought
-                    .extend(items.containing(id).filter(|_| !is_function).map(|item| (item, name)));
-            }
-        }
-    }
-    for name in template_names(input, graph, representatives, names, &meanings.ambiguous) {
-        meanings.ambiguous.remove(&name);
-    }
-    for (item, name) in meanings.brought {
-        // The names in a common file are unknown, so any name may be ambiguous.
-        items.all[item].is_ambiguous |=
-            meanings.ambiguous.contains(&name) || input.has_common_file();
+    let in_program = |program| ambiguous_in(input, program, graph, representatives, names, items);
+    let ambiguous: Vec<_> = input.programs.par_iter().map(in_program).collect();
+    for found in ambiguous {
+        found?.into_iter().for_each(|item| items.all[item].is_ambiguous = true);
     }
     for item in &mut items.all {
         let node = &graph[item.representative];
@@ -78,16 +56,55 @@ pub fn flag_ambiguous_items(
     Ok(())
 }
 
+/// The items that declare a name which has another meaning in this program.
+fn ambiguous_in(
+    input: &Input,
+    program: &Program,
+    graph: &Graph,
+    representatives: &[NodeId],
+    names: &[u64],
+    items: &Items,
+) -> Result<Vec<usize>> {
+    let (mut meanings, mut declared) = (Meanings::default(), Vec::new());
+    let (own, mut borrowed) = (graph.ids_of(program), HashSet::new());
+    for copy in own.clone() {
+        let id = representatives[copy as usize];
+        if id != copy && (own.contains(&id) || !borrowed.insert(id)) {
+            continue;
+        }
+        let node = &graph[id];
+        if node.kept == Kept::Nothing || node.is(Flags::IN_FUNCTION) || node.kind.is_scope() {
+            continue;
+        }
+        names_declared(input, graph, names, id, &mut declared)?;
+        let is_function = node.kind.has_body() || node.kind == NodeKind::Prototype;
+        for name in declared.drain(..) {
+            if !(node.kind.is_aggregate() && node.is(Flags::DECLARATION)) {
+                meanings.add(name, if is_function { FUNCTION } else { id });
+            }
+            let item = items.containing(id).filter(|_| !is_function);
+            meanings.brought.extend(item.map(|item| (item, name)));
+        }
+    }
+    let Meanings { mut ambiguous, brought, .. } = meanings;
+    for name in template_names(input, program, graph, representatives, names, &ambiguous) {
+        ambiguous.remove(&name);
+    }
+    // The names in an existing common file are unknown, so any name may be ambiguous.
+    let is_blind = has_common_file(program.sections);
+    let brought = brought.into_iter().filter(|(_, name)| is_blind || ambiguous.contains(name));
+    Ok(brought.map(|(item, _)| item).collect())
+}
+
 /// The names that a node declares at namespace level.
 fn names_declared(
     input: &Input,
     graph: &Graph,
     names: &[u64],
-    unit: usize,
     id: NodeId,
     declared: &mut Vec<u64>,
 ) -> Result<()> {
-    let (node, unit) = (&graph[id], &input.units[unit]);
+    let (node, unit) = (&graph[id], &input.units[graph.unit_of(id)]);
     let is_c = unit.family() == Family::C;
     // In C, a type that is defined inside a struct is visible outside.
     if !graph.parent(id).kind.is_scope() && !is_c {
@@ -115,14 +132,15 @@ fn names_declared(
 /// several, the name already means any of them.
 fn template_names(
     input: &Input,
+    program: &Program,
     graph: &Graph,
     representatives: &[NodeId],
     names: &[u64],
     ambiguous: &HashSet<u64>,
 ) -> Vec<u64> {
-    use rayon::prelude::*;
-    let units = input.units.par_iter().enumerate().filter(|(_, unit)| unit.family() == Family::Cpp);
-    let repeated_in = |(unit, _)| {
+    let is_cpp = |&unit: &usize| input.units[unit].family() == Family::Cpp;
+    let units = program.units.clone().into_par_iter().filter(is_cpp);
+    let repeated_in = |unit| {
         let mut first = HashMap::new();
         let is_repeated = |&id: &NodeId| {
             let (name, meaning) = (names[id as usize], representatives[id as usize]);

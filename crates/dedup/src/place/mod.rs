@@ -5,6 +5,9 @@
 //! something of its own, and thereby sees that unit's other items too. That is harmless for a name
 //! with one meaning in the whole program, so such items are pooled in a few large partial units.
 //! An item with an ambiguous name shares a partial unit only with items of exactly the same holders.
+//!
+//! An item that several programs hold goes to the common file, beside items of exactly the same
+//! programs, so that no program gains the names of another.
 
 mod items;
 mod meanings;
@@ -14,7 +17,7 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::graph::{Flags, Graph, Kept, NodeId};
-use crate::read::{Input, Role};
+use crate::read::{Input, Role, Unit};
 use items::Items;
 
 pub struct Plan {
@@ -24,8 +27,12 @@ pub struct Plan {
     pub homes: Vec<u32>,
     /// Sorted pairs of a class and a member that it gains from another copy.
     pub gained_members: Vec<(NodeId, NodeId)>,
-    /// Partial units come first.
+    /// The common file's come first, then the other partial units.
     pub units: Vec<OutputUnit>,
+    /// How many units the common file has.
+    pub common_units: u32,
+    /// For each program, the indexes of its units.
+    pub units_of_programs: Vec<Vec<u32>>,
     /// For each input unit, the output unit that it becomes.
     pub successors: Vec<Option<u32>>,
     /// For each input unit, an output unit that sees all that it held.
@@ -35,12 +42,23 @@ pub struct Plan {
 pub struct OutputUnit {
     /// The input unit that it continues or, for a new partial unit, takes after.
     pub source: usize,
+    /// `None` in the common file.
+    pub program: Option<usize>,
+    /// How many units come before it in its file.
+    pub ordinal: u32,
     /// The content of a new partial unit. `None` for the others.
     pub shared: Option<Vec<NodeId>>,
     pub is_partial: bool,
     pub imports: Vec<u32>,
     /// The input bytes of what it holds.
     pub weight: u64,
+}
+
+impl OutputUnit {
+    fn new(source: usize, program: Option<usize>, is_partial: bool) -> Self {
+        let imports = Vec::new();
+        OutputUnit { source, program, ordinal: 0, shared: None, is_partial, imports, weight: 0 }
+    }
 }
 
 pub fn place(
@@ -73,14 +91,27 @@ pub fn place(
             units[importer as usize].imports.extend(pools.iter().copied().chain(itself));
         }
     }
-    for unit in &mut units {
+    let (mut common, mut units_of_programs) = (Vec::new(), vec![Vec::new(); input.programs.len()]);
+    for (index, unit) in (0..).zip(&mut units) {
+        let in_file = unit.program.map_or(&mut common, |program| &mut units_of_programs[program]);
+        unit.ordinal = in_file.len() as u32;
+        in_file.push(index);
         unit.imports.sort_unstable();
         unit.imports.dedup();
     }
     let gained_members = gain_members(graph, &representatives);
     let heir = |viewers: &Vec<u32>| successors[*viewers.first()? as usize];
     let heirs = importers.iter().map(heir).collect();
-    Ok(Plan { representatives, homes, gained_members, units, successors, heirs })
+    Ok(Plan {
+        representatives,
+        homes,
+        gained_members,
+        units,
+        common_units: common.len() as u32,
+        units_of_programs,
+        successors,
+        heirs,
+    })
 }
 
 /// For each unit, the compile units that see it: itself, or those that import it by any path.
@@ -115,8 +146,8 @@ fn continue_input_units(
     let mut successors = vec![None; input.units.len()];
     for source in partial.into_iter().filter(|&unit| holds_something(unit)).chain(whole) {
         successors[source] = Some(units.len() as u32);
-        let is_partial = input.units[source].role == Role::Partial;
-        units.push(OutputUnit { source, shared: None, is_partial, imports: Vec::new(), weight: 0 });
+        let Unit { program, role, .. } = input.units[source];
+        units.push(OutputUnit::new(source, Some(program), role == Role::Partial));
     }
     successors
 }

@@ -19,9 +19,9 @@ const IMPORT_COST: u64 = 5;
 /// Items in one group may share a partial unit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Group {
+    program: Option<usize>,
     dialect: Dialect,
-    /// For items that only their holders may import.
-    holders: Option<u64>,
+    audience: Option<u64>,
 }
 
 /// The new partial units, and for each item the one that takes it.
@@ -32,11 +32,17 @@ pub fn fill(
     items: &Items,
 ) -> (Vec<OutputUnit>, Vec<Option<u32>>) {
     let is_shared = with_all_they_refer_to(graph, representatives, items, worth_sharing(items));
+    let spans = items.all.iter().zip(&is_shared).map(|(it, &is)| is && it.has_several_programs);
+    let is_common = with_all_they_refer_to(graph, representatives, items, spans.collect());
     let dialects: Vec<_> = input.units.iter().map(|unit| Dialect::of(input, unit)).collect();
     let mut shared: Vec<_> = (items.all.iter().enumerate().filter(|&(index, _)| is_shared[index]))
         .map(|(index, item)| {
-            let dialect = dialects[graph.unit_of(item.representative)];
-            let group = Group { dialect, holders: item.is_ambiguous.then_some(item.holders) };
+            let unit = graph.unit_of(item.representative);
+            let group = Group {
+                program: (!is_common[index]).then_some(input.units[unit].program),
+                dialect: dialects[unit],
+                audience: item.audience(is_common[index]),
+            };
             // Items that many units see refer mostly to each other.
             let rarity = item.viewers.leading_zeros() / 2;
             (group, rarity, item.representative, index)
@@ -48,14 +54,7 @@ pub fn fill(
     let mut open_group = None;
     for (group, _, id, item) in shared {
         if open_group.replace(group) != Some(group) || units[units.len() - 1].weight >= POOL_SIZE {
-            let source = graph.unit_of(id);
-            units.push(OutputUnit {
-                source,
-                shared: None,
-                is_partial: true,
-                imports: Vec::new(),
-                weight: 0,
-            });
+            units.push(OutputUnit::new(graph.unit_of(id), group.program, true));
         }
         let pool = units.len() - 1;
         units[pool].shared.get_or_insert_default().push(id);
@@ -69,17 +68,18 @@ pub fn fill(
 }
 
 fn worth_sharing(items: &Items) -> Vec<bool> {
+    let audience = |item: &Item| item.audience(item.has_several_programs);
     let mut sizes = HashMap::new();
-    for item in items.all.iter().filter(|item| item.is_ambiguous) {
-        *sizes.entry(item.holders).or_insert(0) += item.size;
+    for (item, audience) in items.all.iter().filter_map(|item| Some((item, audience(item)?))) {
+        *sizes.entry(audience).or_insert(0) += item.size;
     }
     let pays = |item: &Item| {
         let viewers = u64::from(item.viewers);
-        sizes[&item.holders] * viewers.saturating_sub(1) > UNIT_COST + IMPORT_COST * viewers
+        audience(item).is_none_or(|audience| {
+            sizes[&audience] * viewers.saturating_sub(1) > UNIT_COST + IMPORT_COST * viewers
+        })
     };
-    let is_worth_it = |item: &Item| {
-        item.was_shared || (item.has_several_holders && (!item.is_ambiguous || pays(item)))
-    };
+    let is_worth_it = |item: &Item| item.was_shared || (item.has_several_holders && pays(item));
     items.all.iter().map(is_worth_it).collect()
 }
 
@@ -89,6 +89,9 @@ fn with_all_they_refer_to(
     items: &Items,
     mut is_shared: Vec<bool>,
 ) -> Vec<bool> {
+    if !is_shared.contains(&true) {
+        return is_shared;
+    }
     let needs_of = |id: NodeId| {
         let source = items.containing(id);
         let class = graph[id].is(Flags::DISSENTING).then_some(graph[id].parent);

@@ -160,7 +160,11 @@ fn less_common_value<'a>(
         | DW_FORM_ref_sup4 => cursor.uint(4),
         DW_FORM_data8 | DW_FORM_ref8 | DW_FORM_ref_sig8 | DW_FORM_ref_sup8 => cursor.uint(8),
         DW_FORM_addr => cursor.uint(encoding.address_size),
-        DW_FORM_ref_addr => return Ok(cursor.uint(encoding.reference_size())),
+        DW_FORM_ref_addr => {
+            return Ok(unit
+                .program_origin()
+                .saturating_add(cursor.uint(encoding.reference_size())));
+        }
         DW_FORM_strp | DW_FORM_line_strp | DW_FORM_sec_offset | DW_FORM_strp_sup
         | DW_FORM_GNU_strp_alt | DW_FORM_GNU_ref_alt => cursor.uint(encoding.offset_size),
         DW_FORM_sdata | DW_FORM_implicit_const => cursor.sleb() as u64,

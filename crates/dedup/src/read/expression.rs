@@ -174,7 +174,7 @@ impl<'u, 'a> Operations<'u, 'a> {
         let (base, number) = match reach {
             Reach::BaseType => (unit.start, cursor.uleb()),
             Reach::Unit(width) => (unit.start, cursor.uint(width)),
-            Reach::Section => (0, cursor.uint(unit.encoding.reference_size())),
+            Reach::Section => (unit.program_origin(), cursor.uint(unit.encoding.reference_size())),
         };
         let rest = cursor.position();
         match opcode {

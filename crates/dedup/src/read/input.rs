@@ -1,4 +1,4 @@
-//! The sections and units of the file being rewritten.
+//! The units of the files being rewritten.
 
 use std::sync::Arc;
 
@@ -9,42 +9,71 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::abbrev::Abbreviations;
-use super::strings::Strings;
-use super::{Attribute, CodeMap, Cursor, Entry, Family, Kind, LineTable, Role, Unit};
+use super::program::PROGRAM_SPAN;
+use super::strings::{Strings, flag_common_strings};
+use super::{Attribute, CodeMap, Cursor, Entry, Family, Kind, LineTable, Program, Role, Unit};
 use crate::error::{Result, corrupt, unsupported};
 
-/// A *position* names an entry anywhere in the file: its offset in `.debug_info`, or its offset in
-/// `.debug_types` plus the size of `.debug_info`.
+/// A *position* names an entry anywhere in the input. Counted from its program's origin, it is the
+/// entry's offset in `.debug_info`, or its offset in `.debug_types` plus the size of `.debug_info`.
 pub struct Input<'a> {
-    pub sections: &'a Sections<'a>,
+    pub programs: Vec<Program<'a>>,
     pub big_endian: bool,
-    pub code: CodeMap,
-    pub strings: Strings<'a>,
     pub units: Vec<Unit<'a>>,
     pub line_tables: Vec<LineTable<'a>>,
 }
 
 impl<'a> Input<'a> {
-    pub fn read(sections: &'a Sections<'a>) -> Result<Self> {
-        let big_endian = sections.endian.is_big_endian();
-        let mut units = Unit::read_headers(sections)?;
-        let (strings, roots) =
-            rayon::join(|| Strings::new(sections), || read_roots(sections, &mut units));
-        roots?;
-        let code = CodeMap::new(&sections.regions);
-        let mut input = Input { sections, big_endian, code, strings, units, line_tables: vec![] };
+    /// The files must have one byte order.
+    pub fn read(files: &[&'a Sections<'a>]) -> Result<Self> {
+        if files.len() as u64 > u64::MAX / PROGRAM_SPAN {
+            return Err(unsupported!("there are too many files"));
+        }
+        let read_file = |(index, &sections)| {
+            let mut units = Unit::read_headers(sections, index)?;
+            let (strings, roots) =
+                rayon::join(|| Strings::new(sections), || read_roots(sections, &mut units));
+            roots.map(|()| (units, strings))
+        };
+        let read: Vec<_> = files.par_iter().enumerate().map(read_file).collect();
+        let (mut programs, mut units) = (Vec::new(), Vec::new());
+        for (&sections, file) in files.iter().zip(read) {
+            let ((own_units, strings), first) = (file?, units.len());
+            units.extend(own_units);
+            programs.push(Program {
+                sections,
+                code: CodeMap::new(&sections.regions),
+                strings,
+                units: first..units.len(),
+                origin: programs.len() as u64 * PROGRAM_SPAN,
+            });
+        }
+        let big_endian = files[0].endian.is_big_endian();
+        let mut input = Input { programs, big_endian, units, line_tables: Vec::new() };
+        if input.is_package() {
+            flag_common_strings(input.programs.iter_mut().map(|it| &mut it.strings).collect());
+        }
         input.read_line_tables()?;
         input.inherit_languages()?;
         Ok(input)
     }
 
-    pub fn cursor(&self, section: &str, offset: u64) -> Cursor<'a> {
-        Cursor::new(self.sections.get(section), offset, self.big_endian)
+    /// Whether there are several programs, which may share a common file.
+    #[inline]
+    pub fn is_package(&self) -> bool {
+        self.programs.len() > 1
     }
 
-    /// Whether some entries and strings are in a file that dwz made for several programs.
-    pub fn has_common_file(&self) -> bool {
-        [".gnu_debugaltlink", ".debug_sup"].iter().any(|name| !self.sections.get(name).is_empty())
+    #[inline]
+    pub fn program(&self, unit: &Unit) -> &Program<'a> {
+        &self.programs[unit.program]
+    }
+
+    /// The string in a `.debug_str`, by its offset plus its program's origin.
+    pub fn string(&self, position: u64) -> Result<&'a [u8]> {
+        let last = self.programs.len() - 1;
+        let program = &self.programs[last.min((position / PROGRAM_SPAN) as usize)];
+        program.strings.get(position - program.origin)
     }
 
     /// The index of the unit whose entries span `position`.
@@ -62,8 +91,10 @@ impl<'a> Input<'a> {
     }
 
     /// The unit that an index lists at `offset`. Before DWARF 5, type units had their own section.
-    pub fn listed_unit(&self, offset: u64, is_type_unit: bool) -> Option<usize> {
-        let in_debug_types = offset.saturating_add(self.sections.get(".debug_info").len() as u64);
+    pub fn listed_unit(&self, program: &Program, offset: u64, is_type_unit: bool) -> Option<usize> {
+        let offset = offset.saturating_add(program.origin);
+        let in_debug_types =
+            offset.saturating_add(program.sections.get(".debug_info").len() as u64);
         let mut units =
             [offset, in_debug_types].into_iter().filter_map(|at| self.unit_starting_at(at));
         units.find(|&unit| matches!(self.units[unit].role, Role::Type { .. }) == is_type_unit)
@@ -73,12 +104,14 @@ impl<'a> Input<'a> {
         unit.line_table.map(|index| &self.line_tables[index])
     }
 
-    /// Equal for equal strings, and quick: most strings need not be read.
+    /// Equal for equal strings. Within one program, most strings need not be read for that.
     #[inline]
-    pub fn text_identity(&self, unit: &Unit, text: &Attribute) -> u64 {
+    pub fn text_identity(&self, unit: &Unit<'a>, text: &Attribute) -> u64 {
+        let digest = |bytes| xxhash_rust::xxh3::xxh3_64(bytes) | 1 << 63;
         match text.form {
-            DW_FORM_string => xxhash_rust::xxh3::xxh3_64(unit.bytes(text)) | 1 << 63,
-            DW_FORM_strp => self.strings.first_copy(text.value),
+            DW_FORM_string => digest(unit.bytes(text)),
+            _ if self.is_package() => self.text(unit, text).ok().flatten().map_or(0, digest),
+            DW_FORM_strp => self.programs[0].strings.first_copy(text.value),
             other => text.value | u64::from(other.0) << 48,
         }
     }
@@ -87,8 +120,8 @@ impl<'a> Input<'a> {
     pub fn text(&self, unit: &Unit<'a>, text: &Attribute) -> Result<Option<&'a [u8]>> {
         match text.form {
             DW_FORM_string => Ok(Some(unit.bytes(text))),
-            DW_FORM_strp => self.strings.get(text.value).map(Some),
-            DW_FORM_line_strp => self.strings.get_path(text.value).map(Some),
+            DW_FORM_strp => self.program(unit).strings.get(text.value).map(Some),
+            DW_FORM_line_strp => self.program(unit).strings.get_path(text.value).map(Some),
             _ => Ok(None),
         }
     }
@@ -101,7 +134,7 @@ impl<'a> Input<'a> {
             let unit = &self.units[index];
             let Some(lines) = unit.attribute(DW_AT_stmt_list) else { continue };
             let directory = unit.attribute(DW_AT_comp_dir).map(|dir| self.text_identity(unit, dir));
-            let table = *known.entry((lines.value, directory)).or_insert_with(|| {
+            let table = *known.entry((unit.program, lines.value, directory)).or_insert_with(|| {
                 first_users.push((index, lines.value));
                 first_users.len() - 1
             });

@@ -45,8 +45,9 @@ pub struct Sequence<'a> {
 
 impl<'a> LineTable<'a> {
     pub(super) fn read(input: &Input<'a>, unit: &Unit<'a>, offset: u64) -> Result<Self> {
-        let section = input.sections.get(".debug_line");
-        let program = DebugLine::new(section, input.sections.endian)
+        let sections = input.program(unit).sections;
+        let section = sections.get(".debug_line");
+        let program = DebugLine::new(section, sections.endian)
             .program(DebugLineOffset(offset as usize), unit.encoding.address_size, None, None)
             .map_err(|cause| corrupt!("the line table at {offset:#x} is malformed: {cause}"))?;
         let header = program.header();
@@ -78,7 +79,9 @@ impl<'a> LineTable<'a> {
         let offset = self.offset;
         let text = |value| match value {
             AttributeValue::<Reader>::String(text) => Ok(text.slice()),
-            AttributeValue::DebugLineStrRef(at) => input.strings.get_path(at.0 as u64),
+            AttributeValue::DebugLineStrRef(at) => {
+                input.program(unit).strings.get_path(at.0 as u64)
+            }
             _ => Err(unsupported!("the line table at {offset:#x} takes paths from .debug_str")),
         };
         if header.version() < 5 {

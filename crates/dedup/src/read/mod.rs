@@ -9,6 +9,7 @@ mod expression;
 mod input;
 mod lines;
 mod lists;
+mod program;
 mod strings;
 mod unit;
 
@@ -20,4 +21,5 @@ pub use expression::{Operand, Operations, Reach};
 pub use input::Input;
 pub use lines::LineTable;
 pub use lists::{ListEntry, ListKind};
+pub use program::{Program, has_common_file};
 pub use unit::{Encoding, Family, Role, Unit};

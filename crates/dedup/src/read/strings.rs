@@ -1,7 +1,11 @@
 //! The input's string sections.
 
+use std::ops::Range;
+
 use dwindle_dwarf::Sections;
 use hashbrown::HashMap;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Cursor;
 use crate::error::{Result, corrupt};
@@ -11,22 +15,27 @@ pub struct Strings<'a> {
     paths: &'a [u8],
     /// Linkers merge equal strings, so this is nearly always empty.
     first_copies: HashMap<u64, u64>,
+    /// A bit for each byte of `names`: whether another program has the string that it is in.
+    common: Vec<u64>,
 }
 
 impl<'a> Strings<'a> {
     pub fn new(sections: &'a Sections<'a>) -> Self {
         let names = sections.get(".debug_str");
         let (mut seen, mut first_copies) = (HashMap::new(), HashMap::new());
-        let mut start = 0;
-        for end in memchr::memchr_iter(0, names) {
-            let hash = xxhash_rust::xxh3::xxh3_64(&names[start..end]);
-            let first = *seen.entry(hash).or_insert(start);
-            if first != start && names[first..].starts_with(&names[start..=end]) {
-                first_copies.insert(start as u64, first as u64);
+        for (string, digest) in whole_strings(names) {
+            let first = *seen.entry(digest).or_insert(string.start);
+            if first != string.start && names[first..].starts_with(&names[string.clone()]) {
+                first_copies.insert(string.start as u64, first as u64);
             }
-            start = end + 1;
         }
-        Strings { names, paths: sections.get(".debug_line_str"), first_copies }
+        Strings { names, paths: sections.get(".debug_line_str"), first_copies, common: Vec::new() }
+    }
+
+    /// Whether another program has the string too.
+    #[inline]
+    pub fn is_common(&self, offset: u64) -> bool {
+        self.common.get((offset / 64) as usize).is_some_and(|bits| bits >> (offset % 64) & 1 == 1)
     }
 
     /// The offset of the first string in `.debug_str` that equals the one at `offset`.
@@ -49,6 +58,31 @@ impl<'a> Strings<'a> {
         let rest = self.names.get(usize::try_from(offset).ok()?..)?;
         rest.iter().take(limit).position(|&byte| byte == 0).map(|length| &rest[..length])
     }
+}
+
+/// Notes which strings several programs have.
+pub fn flag_common_strings(mut programs: Vec<&mut Strings>) {
+    let mut only_holders = HashMap::new();
+    for (index, strings) in (0u32..).zip(&programs) {
+        for (_, digest) in whole_strings(strings.names) {
+            let only = only_holders.entry(digest).or_insert(Some(index));
+            *only = only.filter(|&holder| holder == index);
+        }
+    }
+    programs.par_iter_mut().for_each(|strings| {
+        strings.common = vec![0; strings.names.len().div_ceil(64)];
+        let common = whole_strings(strings.names).filter(|it| only_holders[&it.1].is_none());
+        // Linkers let a string share the tail of a longer one, so every byte can start one.
+        common.flat_map(|it| it.0).for_each(|at| strings.common[at / 64] |= 1 << (at % 64));
+    });
+}
+
+/// Where each string is, with its terminator, and its digest.
+fn whole_strings(section: &[u8]) -> impl Iterator<Item = (Range<usize>, u64)> {
+    memchr::memchr_iter(0, section).scan(0, |start, end| {
+        let string = std::mem::replace(start, end + 1)..end + 1;
+        Some((string.clone(), xxh3_64(&section[string])))
+    })
 }
 
 fn string_at<'a>(section: &'a [u8], offset: u64, name: &str) -> Result<&'a [u8]> {

@@ -8,6 +8,7 @@ use gimli::Endianity;
 use gimli::constants::*;
 
 use super::abbrev::Abbreviations;
+use super::program::PROGRAM_SPAN;
 use super::{Attribute, Cursor, Entries, Entry};
 use crate::error::{Result, corrupt, unsupported};
 
@@ -82,6 +83,8 @@ pub struct Unit<'a> {
     /// The position of the section's first byte.
     pub(super) origin: u64,
     pub in_debug_types: bool,
+    /// An index into [`Input::programs`](super::Input::programs).
+    pub program: usize,
     /// The positions of the header, the root entry and the end.
     pub start: u64,
     pub root: u64,
@@ -103,9 +106,9 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub(super) fn read_headers(sections: &'a Sections<'a>) -> Result<Vec<Self>> {
+    pub fn read_headers(sections: &'a Sections<'a>, program: usize) -> Result<Vec<Self>> {
         let mut units = Vec::new();
-        let mut origin = 0;
+        let mut origin = program as u64 * PROGRAM_SPAN;
         for name in [".debug_info", ".debug_types"] {
             let section = sections.get(name);
             let mut cursor = Cursor::new(section, 0, sections.endian.is_big_endian());
@@ -164,6 +167,7 @@ impl<'a> Unit<'a> {
             big_endian: sections.endian.is_big_endian(),
             origin,
             in_debug_types,
+            program: (origin / PROGRAM_SPAN) as usize,
             start,
             root: origin + header.position() as u64,
             end: origin + cursor.position() as u64,
@@ -212,6 +216,11 @@ impl<'a> Unit<'a> {
     /// Where its header is in its own section.
     pub fn offset(&self) -> u64 {
         self.start - self.origin
+    }
+
+    /// The position that `DW_FORM_ref_addr` counts from.
+    pub fn program_origin(&self) -> u64 {
+        self.program as u64 * PROGRAM_SPAN
     }
 
     pub fn family(&self) -> Family {

@@ -6,7 +6,7 @@ use super::draft::Target;
 use super::targets::Found;
 use super::unit::UnitWriter;
 use crate::error::{Result, corrupt, unsupported};
-use crate::read::{Attribute, Entry, Kind, Operations, Unit};
+use crate::read::{Attribute, Entry, Kind, Operations, Program, Unit};
 
 impl<'a> UnitWriter<'_, 'a> {
     #[inline(always)]
@@ -26,7 +26,7 @@ impl<'a> UnitWriter<'_, 'a> {
                 };
                 self.reference(name, target);
             }
-            Kind::Text => self.text(unit, attribute)?,
+            Kind::Text => self.text(unit, entry, attribute)?,
             Kind::Address => {
                 self.draft.attribute(name, DW_FORM_addr).uint(value, self.encoding.address_size);
             }
@@ -131,25 +131,48 @@ impl<'a> UnitWriter<'_, 'a> {
             let label = self.draft.label(target.key);
             self.draft.reference(name, label);
         } else {
-            let width = self.encoding.reference_size();
-            self.draft.deferred(name, DW_FORM_ref_addr, width, Target::Far(target.key));
+            let key = target.key;
+            self.distant_reference(name, target.home, Target::Far(key), Target::CommonEntry(key));
+        }
+    }
+
+    /// Refers into the unit `home`, by whichever target fits the file that it is in.
+    #[inline]
+    pub fn distant_reference(&mut self, name: DwAt, home: u32, own: Target, common: Target) {
+        if home < self.shared.plan.common_units && !self.is_in_common_file() {
+            self.draft.deferred(name, DW_FORM_GNU_ref_alt, self.encoding.offset_size, common);
+        } else {
+            self.draft.deferred(name, DW_FORM_ref_addr, self.encoding.reference_size(), own);
         }
     }
 
     #[inline]
-    fn text(&mut self, unit: &Unit<'a>, text: &Attribute) -> Result<()> {
-        let (strings, width) = (&self.shared.input.strings, self.encoding.offset_size);
+    fn is_in_common_file(&self) -> bool {
+        self.outliner.home < self.shared.plan.common_units
+    }
+
+    #[inline]
+    fn text(&mut self, unit: &Unit<'a>, entry: &Entry, text: &Attribute) -> Result<()> {
+        let (input, width) = (self.shared.input, self.encoding.offset_size);
+        let Program { strings, origin, .. } = input.program(unit);
         let inline = match text.form {
             DW_FORM_string => Some(unit.bytes(text)),
             DW_FORM_strp => strings.shorter_than(text.value, width.into()),
+            DW_FORM_line_strp if self.is_in_common_file() => input.text(unit, text)?,
             _ => return self.as_it_was(unit, text),
         };
-        match inline {
-            Some(bytes) => self.draft.attribute(text.name, DW_FORM_string).string(bytes),
-            None => {
-                let target = Target::String(strings.first_copy(text.value));
-                self.draft.deferred(text.name, DW_FORM_strp, width, target);
-            }
+        if let Some(bytes) = inline {
+            self.draft.attribute(text.name, DW_FORM_string).string(bytes);
+            return Ok(());
+        }
+        let string = origin.saturating_add(strings.first_copy(text.value));
+        // A reader that cannot follow the link can still tell what unit it is in.
+        if strings.is_common(text.value) && !self.is_in_common_file() && entry.position != unit.root
+        {
+            let target = Target::CommonString(string);
+            self.draft.deferred(text.name, DW_FORM_GNU_strp_alt, width, target);
+        } else {
+            self.draft.deferred(text.name, DW_FORM_strp, width, Target::String(string));
         }
         Ok(())
     }

@@ -39,10 +39,14 @@ pub enum Target {
     /// The offset of a label within the section. In a finished unit, the label's offset in it.
     Near(Label),
     Far(EntryKey),
-    /// The root of the output unit with this index.
+    /// The root of the unit with this ordinal.
     Root(u32),
-    /// By its offset in the input.
+    /// By its offset in the input, plus its program's origin.
     String(u64),
+    /// The same three in the common file, from one of the files that link to it.
+    CommonEntry(EntryKey),
+    CommonRoot(u32),
+    CommonString(u64),
     /// An offset into the unit's own lists.
     Locations(u32),
     Ranges(u32),

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::{Buffer, Moved};
 use crate::error::{Result, corrupt, unsupported};
 use crate::live::DroppedCode;
-use crate::read::{Input, LineTable, Role};
+use crate::read::{Input, LineTable, Program, Role};
 
 /// Who uses a line table.
 #[derive(Default)]
@@ -18,9 +18,13 @@ struct Users<'u, 'a> {
     is_needed: bool,
 }
 
-pub fn write_line_tables(input: &Input, dropped: &DroppedCode) -> Result<(Buffer, Moved)> {
+pub fn write_line_tables(
+    input: &Input,
+    program: &Program,
+    dropped: &DroppedCode,
+) -> Result<(Buffer, Moved)> {
     let mut users = HashMap::<u64, Users>::new();
-    for (index, unit) in input.units.iter().enumerate() {
+    for (index, unit) in program.units.clone().map(|index| (index, &input.units[index])) {
         let Some(table) = input.line_table(unit) else { continue };
         let users = users.entry(table.offset).or_default();
         users.table = Some(table);
@@ -30,7 +34,7 @@ pub fn write_line_tables(input: &Input, dropped: &DroppedCode) -> Result<(Buffer
         }
     }
     let mut tables = Vec::new();
-    let mut cursor = input.cursor(".debug_line", 0);
+    let mut cursor = program.cursor(".debug_line", 0);
     while !cursor.at_end() {
         let offset = cursor.position();
         cursor
@@ -63,7 +67,10 @@ fn rewrite(input: &Input, dropped: &DroppedCode, users: &Users) -> Result<Vec<u8
     let is_unwanted = |range: crate::read::AddressRange| match users.compile_units[..] {
         [] => false,
         [only] if dropped.covers(only, range) => true,
-        [first, ..] => input.code.is_dead_code(range.start, input.units[first].encoding),
+        [first, ..] => {
+            let unit = &input.units[first];
+            input.program(unit).code.is_dead_code(range.start, unit.encoding)
+        }
     };
     let mut output = Buffer::new(input.big_endian);
     let length = output.open_table(table.offset_size);

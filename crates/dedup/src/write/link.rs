@@ -5,13 +5,14 @@ use hashbrown::HashMap;
 use super::draft::{Fixup, Fragment, Target};
 use super::files::FileTable;
 use super::strings::{Names, Paths};
-use super::{Buffer, EntryKey};
-use crate::error::{Result, corrupt};
+use super::{Buffer, EntryKey, Written};
+use crate::error::{Error, Result, corrupt};
 use crate::graph::NodeId;
 use crate::place::Plan;
-use crate::read::{AddressRange, Input};
+use crate::read::{AddressRange, Input, Program};
 
 pub struct FinishedUnit {
+    pub home: u32,
     pub body: Fragment,
     pub locations: Fragment,
     pub ranges: Fragment,
@@ -26,6 +27,8 @@ pub struct FinishedUnit {
 
 /// Where a unit ended up.
 pub struct PlacedUnit {
+    /// The index of the output unit.
+    pub home: u32,
     pub offset: u64,
     pub length: u64,
     pub root: u64,
@@ -33,6 +36,10 @@ pub struct PlacedUnit {
     pub described: u32,
     pub namespaces: Vec<(NodeId, u32)>,
     pub code: Vec<AddressRange>,
+}
+
+fn no_entry() -> Error {
+    corrupt!("a reference between units leads to no entry")
 }
 
 /// The sections that are made of a part for each unit.
@@ -77,15 +84,27 @@ pub struct Linker<'w, 'a> {
     pub entries: HashMap<EntryKey, u64>,
     /// References to entries that were not yet linked.
     forward: Vec<(Part, usize, u8, EntryKey)>,
+    /// For a program, the common file.
+    pub common: Option<Box<Self>>,
+    pub needs_common: bool,
 }
 
 impl<'w, 'a> Linker<'w, 'a> {
-    pub fn new(input: &'w Input<'a>, plan: &'w Plan, lines: Buffer, names: Names) -> Self {
+    /// Starts the sections of a program or, given none, of the common file.
+    pub fn new(
+        input: &'w Input<'a>,
+        plan: &'w Plan,
+        program: Option<&Program<'a>>,
+        lines: Buffer,
+        names: Names,
+    ) -> Self {
+        let section = |name| program.map_or(&[][..], |program| program.sections.get(name));
+        let units = program.map_or(&[][..], |program| &input.units[program.units.clone()]);
         let mut parts = std::array::from_fn(|_| lines.sibling());
         // Before DWARF 5, a `.dwo` file has offsets into this section.
-        if input.units.iter().any(|unit| unit.is_skeleton() && unit.encoding.version < 5) {
+        if units.iter().any(|unit| unit.is_skeleton() && unit.encoding.version < 5) {
             let ranges: &mut Buffer = &mut parts[Part::Ranges as usize];
-            ranges.extend(input.sections.get(".debug_ranges"));
+            ranges.extend(section(".debug_ranges"));
         }
         Linker {
             input,
@@ -93,11 +112,13 @@ impl<'w, 'a> Linker<'w, 'a> {
             parts,
             abbreviations: Vec::new(),
             lines,
-            paths: Paths::new(input),
+            paths: Paths::new(section(".debug_line_str")),
             names,
             units: Vec::new(),
             entries: HashMap::new(),
             forward: Vec::new(),
+            common: None,
+            needs_common: false,
         }
     }
 
@@ -109,7 +130,7 @@ impl<'w, 'a> Linker<'w, 'a> {
     }
 
     fn append_unit(&mut self, abbreviations: u64, unit: FinishedUnit) -> Result<()> {
-        let source = &self.input.units[self.plan.units[self.units.len()].source];
+        let source = &self.input.units[self.plan.units[unit.home as usize].source];
         let body = if source.in_debug_types { Part::Types } else { Part::Info };
         let (locations, ranges) = match source.encoding.version {
             5.. => (Part::LocLists, Part::RangeLists),
@@ -130,6 +151,7 @@ impl<'w, 'a> Linker<'w, 'a> {
         self.entries.extend(unit.exports.iter().map(|&(key, offset)| (key, in_section(offset))));
         let length = unit.body.buffer.len() as u64;
         self.units.push(PlacedUnit {
+            home: unit.home,
             offset: starts.unit,
             length,
             root: in_section(unit.root),
@@ -159,6 +181,12 @@ impl<'w, 'a> Linker<'w, 'a> {
             }),
             Target::Root(unit) => self.units[unit as usize].root,
             Target::String(offset) => self.names.offset(self.input, offset)?,
+            Target::CommonEntry(key) => *self.common().entries.get(&key).ok_or_else(no_entry)?,
+            Target::CommonRoot(unit) => self.common().units[unit as usize].root,
+            Target::CommonString(offset) => {
+                let input = self.input;
+                self.common().names.offset(input, offset)?
+            }
             Target::Locations(offset) => starts.locations + u64::from(offset),
             Target::Ranges(offset) => starts.ranges + u64::from(offset),
             Target::Abbreviations => starts.abbreviations,
@@ -167,11 +195,14 @@ impl<'w, 'a> Linker<'w, 'a> {
         self.parts[part as usize].patch(at, value, fixup.width)
     }
 
-    pub fn finish(mut self) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    fn common(&mut self) -> &mut Self {
+        self.needs_common = true;
+        self.common.as_mut().expect("only a program refers to the common file")
+    }
+
+    pub fn finish(mut self) -> Result<Written> {
         for (part, at, width, key) in self.forward {
-            let offset = self.entries.get(&key);
-            let offset =
-                offset.ok_or_else(|| corrupt!("a reference between units leads to no entry"))?;
+            let offset = self.entries.get(&key).ok_or_else(no_entry)?;
             self.parts[part as usize].patch(at, *offset, width)?;
         }
         let mut sections: Vec<_> =

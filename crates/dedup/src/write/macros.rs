@@ -5,7 +5,7 @@ use gimli::constants::*;
 use super::strings::Names;
 use super::{Buffer, Moved};
 use crate::error::{Result, corrupt, unsupported};
-use crate::read::{Input, Kind, Unit};
+use crate::read::{Input, Kind, Program, Unit};
 
 const WIDE_OFFSETS: u8 = 1;
 const HAS_LINE_TABLE: u8 = 2;
@@ -19,12 +19,17 @@ struct MacroWriter<'w, 'a> {
     imports: Vec<(usize, u8, u64)>,
 }
 
-pub fn write_macros(input: &Input, lines: &Moved, names: &mut Names) -> Result<(Buffer, Moved)> {
+pub fn write_macros(
+    input: &Input,
+    program: &Program,
+    lines: &Moved,
+    names: &mut Names,
+) -> Result<(Buffer, Moved)> {
     let output = Buffer::new(input.big_endian);
     let mut writer = MacroWriter { input, lines, names, output, imports: Vec::new() };
     let mut moved = Moved::new();
     let mut followed = 0;
-    for unit in &input.units {
+    for unit in &input.units[program.units.clone()] {
         let lists = unit.root_entry.attributes.iter().filter(|at| at.kind == Kind::Macros);
         let mut pending: Vec<u64> = lists.map(|list| list.value).collect();
         while let Some(offset) = pending.pop() {
@@ -43,7 +48,8 @@ pub fn write_macros(input: &Input, lines: &Moved, names: &mut Names) -> Result<(
 
 impl MacroWriter<'_, '_> {
     fn copy_list(&mut self, unit: &Unit, offset: u64) -> Result<()> {
-        let (mut cursor, output) = (self.input.cursor(".debug_macro", offset), &mut self.output);
+        let program = self.input.program(unit);
+        let (mut cursor, output) = (program.cursor(".debug_macro", offset), &mut self.output);
         let (version, flags) = (cursor.uint(2), cursor.u8());
         let truncated = || corrupt!(".debug_macro ends inside the list at {offset:#x}");
         if cursor.overran() {
@@ -99,10 +105,8 @@ impl MacroWriter<'_, '_> {
                 true => cursor.uint(width),
                 false => unit.string_offset(cursor.uleb())?,
             };
-            output.offset(
-                self.names.offset(self.input, self.input.strings.first_copy(string))?,
-                width,
-            )?;
+            let string = program.origin.saturating_add(program.strings.first_copy(string));
+            output.offset(self.names.offset(self.input, string)?, width)?;
         }
     }
 }

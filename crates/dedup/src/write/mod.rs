@@ -16,8 +16,6 @@ mod strings;
 mod targets;
 mod unit;
 
-use std::ops::Range;
-
 pub use buffer::Buffer;
 use hashbrown::HashMap;
 pub use link::{Linker, PlacedUnit};
@@ -26,10 +24,10 @@ pub use targets::Targets;
 
 use crate::error::Result;
 use crate::graph::{Flags, Graph, NodeId};
-use crate::index::Indexes;
+use crate::index::{self, Indexes};
 use crate::live::DroppedCode;
 use crate::place::Plan;
-use crate::read::Input;
+use crate::read::{Input, Program};
 use abbrev::Abbreviations;
 use link::FinishedUnit;
 
@@ -73,6 +71,7 @@ impl EntryKey {
 }
 
 /// What the writers of all units read.
+#[derive(Clone, Copy)]
 pub struct Shared<'w, 'a> {
     pub input: &'w Input<'a>,
     pub graph: &'w Graph,
@@ -83,56 +82,87 @@ pub struct Shared<'w, 'a> {
     macros: &'w Moved,
 }
 
-/// Every section that is rewritten, by name.
-pub fn write_sections(
+/// Sections by name.
+pub type Written = Vec<(&'static str, Vec<u8>)>;
+
+/// Every section of a program that is rewritten.
+pub struct Output {
+    pub sections: Written,
+    pub needs_common: bool,
+}
+
+/// Gives the sections of the common file, and those of each program.
+pub fn write_files(
     input: &Input,
     graph: &Graph,
     plan: &Plan,
     dropped: &DroppedCode,
     indexes: &Indexes,
-) -> Result<Vec<(&'static str, Vec<u8>)>> {
-    let mut names = strings::Names::default();
-    let (line_section, lines) = lines::write_line_tables(input, dropped)?;
-    let (macro_section, macros) = macros::write_macros(input, &lines, &mut names)?;
-    let has_entry_index = !indexes.is_empty();
-    let shared =
-        Shared { input, graph, plan, dropped, has_entry_index, lines: &lines, macros: &macros };
-    let mut linker = Linker::new(input, plan, line_section, names);
-    crate::ordered::stream(
-        batches(plan).into_iter(),
-        |batch| write_batch(&shared, batch),
-        |(abbreviations, units)| linker.append(&abbreviations.bytes, units),
-    )?;
-    let mut sections = indexes.write(&shared, &mut linker)?;
-    sections.push((".debug_macro", macro_section.bytes));
-    sections.extend(linker.finish()?);
-    Ok(sections)
-}
-
-fn batches(plan: &Plan) -> Vec<Range<u32>> {
-    let (mut batches, mut weight) = (Vec::<Range<u32>>::new(), 0);
-    for (index, unit) in (0..).zip(&plan.units) {
-        match batches.last_mut() {
-            Some(batch) if weight + unit.weight <= BATCH_WEIGHT && batch.len() < BATCH_UNITS => {
-                batch.end += 1;
-                weight += unit.weight;
-            }
-            _ => {
-                batches.push(index..index + 1);
-                weight = unit.weight;
-            }
-        }
+) -> Result<(Written, Vec<Output>)> {
+    let (has_entry_index, none) = (!indexes.is_empty(), &Moved::new());
+    let shared = Shared { input, graph, plan, dropped, has_entry_index, lines: none, macros: none };
+    let lines = Buffer::new(input.big_endian);
+    let mut common = Box::new(Linker::new(input, plan, None, lines, Names::for_common_file()));
+    write_units(&shared, &Vec::from_iter(0..plan.common_units), &mut common)?;
+    let (mut common, mut outputs) = (Some(common), Vec::new());
+    for (program, units) in input.programs.iter().zip(&plan.units_of_programs) {
+        outputs.push(write_program(shared, program, units, indexes, &mut common)?);
     }
-    batches
+    let common = common.expect("each program hands it back");
+    let mut sections = vec![index::for_common_file(input, &common.units)?];
+    sections.extend(common.finish()?);
+    Ok((sections, outputs))
 }
 
-fn write_batch(shared: &Shared, batch: Range<u32>) -> Result<(Buffer, Vec<FinishedUnit>)> {
+fn write_program<'w, 'a>(
+    shared: Shared<'w, 'a>,
+    program: &Program<'a>,
+    units: &[u32],
+    indexes: &Indexes,
+    common: &mut Option<Box<Linker<'w, 'a>>>,
+) -> Result<Output> {
+    let (input, mut names) = (shared.input, Names::default());
+    let (line_section, lines) = lines::write_line_tables(input, program, shared.dropped)?;
+    let (macro_section, macros) = macros::write_macros(input, program, &lines, &mut names)?;
+    let mut linker = Linker::new(input, shared.plan, Some(program), line_section, names);
+    let shared = Shared { lines: &lines, macros: &macros, ..shared };
+    linker.common = common.take();
+    write_units(&shared, units, &mut linker)?;
+    *common = linker.common.take();
+    let needs_common = linker.needs_common;
+    let mut sections = indexes.write(&shared, program, &mut linker)?;
+    sections.extend([(".debug_macro", macro_section.bytes), (".debug_str_offsets", Vec::new())]);
+    // A `.dwo` file indexes the address table, so that must not change under it.
+    if !input.units[program.units.clone()].iter().any(|unit| unit.is_skeleton()) {
+        sections.push((".debug_addr", Vec::new()));
+    }
+    sections.extend(linker.finish()?);
+    Ok(Output { sections, needs_common })
+}
+
+fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> Result<()> {
+    let batches = std::iter::from_fn(|| {
+        let weights = units.iter().map(|&unit| shared.plan.units[unit as usize].weight);
+        let totals = weights.take(BATCH_UNITS).scan(0, |total, weight| {
+            *total += weight;
+            Some(*total)
+        });
+        units.split_off(..totals.take_while(|&total| total <= BATCH_WEIGHT).count().max(1))
+    });
+    crate::ordered::stream(
+        batches,
+        |batch| write_batch(shared, batch),
+        |(abbreviations, units)| linker.append(&abbreviations.bytes, units),
+    )
+}
+
+fn write_batch(shared: &Shared, batch: &[u32]) -> Result<(Buffer, Vec<FinishedUnit>)> {
     let mut abbreviations = Abbreviations::default();
     let drafted: Result<Vec<_>> =
-        batch.map(|home| unit::draft_unit(shared, home, &mut abbreviations)).collect();
+        batch.iter().map(|&home| unit::draft_unit(shared, home, &mut abbreviations)).collect();
     let mut table = Buffer::new(shared.input.big_endian);
     let codes = abbreviations.write(&mut table);
-    let finish = |unit: unit::DraftedUnit| {
+    let finish = |(unit, &home)| {
         let unit::DraftedUnit {
             draft,
             mut locations,
@@ -151,6 +181,7 @@ fn write_batch(shared: &Shared, batch: Range<u32>) -> Result<(Buffer, Vec<Finish
         let exported = labels.into_iter().filter(|&(key, _)| is_exported(key));
         let exports = exported.map(|(key, label)| (key, offsets[label as usize])).collect();
         Ok(FinishedUnit {
+            home,
             body,
             locations,
             ranges,
@@ -162,5 +193,5 @@ fn write_batch(shared: &Shared, batch: Range<u32>) -> Result<(Buffer, Vec<Finish
             exports,
         })
     };
-    Ok((table, drafted?.into_iter().map(finish).collect::<Result<_>>()?))
+    Ok((table, drafted?.into_iter().zip(batch).map(finish).collect::<Result<_>>()?))
 }

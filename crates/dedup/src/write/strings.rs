@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::Result;
 use crate::read::Input;
@@ -13,21 +14,30 @@ use crate::read::Input;
 pub struct Names {
     pub bytes: Vec<u8>,
     moved: HashMap<u64, u64>,
+    /// For the common file, which takes one string from several programs: offsets by digest.
+    by_content: Option<HashMap<u128, u64>>,
 }
 
 impl Names {
-    /// The new offset of the string that the input had at `offset`.
+    pub fn for_common_file() -> Self {
+        Names { by_content: Some(HashMap::new()), ..Names::default() }
+    }
+
+    /// The new offset of the string that [`Input::string`] finds at `position`.
     #[inline]
-    pub fn offset(&mut self, input: &Input, offset: u64) -> Result<u64> {
-        Ok(match self.moved.entry(offset) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => {
-                let start = self.bytes.len() as u64;
-                self.bytes.extend_from_slice(input.strings.get(offset)?);
-                self.bytes.push(0);
-                *new.insert(start)
-            }
-        })
+    pub fn offset(&mut self, input: &Input, position: u64) -> Result<u64> {
+        let new = match self.moved.entry(position) {
+            Entry::Occupied(known) => return Ok(*known.get()),
+            Entry::Vacant(new) => new,
+        };
+        let (string, end) = (input.string(position)?, self.bytes.len() as u64);
+        let known = self.by_content.as_mut();
+        let start = known.map_or(end, |known| *known.entry(xxh3_128(string)).or_insert(end));
+        if start == end {
+            self.bytes.extend_from_slice(string);
+            self.bytes.push(0);
+        }
+        Ok(*new.insert(start))
     }
 }
 
@@ -38,8 +48,7 @@ pub struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    pub fn new(input: &Input<'a>) -> Self {
-        let section = input.sections.get(".debug_line_str");
+    pub fn new(section: &'a [u8]) -> Self {
         let mut offsets = HashMap::new();
         let mut start = 0;
         for end in memchr::memchr_iter(0, section) {

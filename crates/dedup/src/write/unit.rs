@@ -135,7 +135,8 @@ impl<'a> UnitWriter<'_, 'a> {
         let root = &source.root_entry;
         let is_dropped = |range: &AddressRange| dropped.covers(output.source, *range);
         let is_kept = |range: &AddressRange| {
-            !is_dropped(range) && !input.code.is_dead_code(range.start, source.encoding)
+            !is_dropped(range)
+                && !input.program(source).code.is_dead_code(range.start, source.encoding)
         };
         let mut code = source.code_ranges(root)?;
         let lost_only_range = !root.has(DW_AT_ranges) && code.iter().any(is_dropped);
@@ -206,8 +207,13 @@ impl<'a> UnitWriter<'_, 'a> {
         // Last, because libdw searches imported units too, in order, for an address.
         for &import in &output.imports {
             self.begin(DW_TAG_imported_unit, false);
-            let width = self.encoding.reference_size();
-            self.draft.deferred(DW_AT_import, DW_FORM_ref_addr, width, Target::Root(import));
+            let unit = self.shared.plan.units[import as usize].ordinal;
+            self.distant_reference(
+                DW_AT_import,
+                import,
+                Target::Root(unit),
+                Target::CommonRoot(unit),
+            );
             self.end();
         }
         Ok(())

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 
 use super::{Entry, Name, Parent, Table, fixed_width};
 use crate::error::{Error, Result, corrupt, unsupported};
-use crate::read::{Cursor, Input};
+use crate::read::{Cursor, Input, Program};
 
 /// By code, a tag and attributes.
 type Abbreviations = HashMap<u64, (DwTag, Vec<(DwIdx, DwForm)>)>;
@@ -13,12 +13,12 @@ type Abbreviations = HashMap<u64, (DwTag, Vec<(DwIdx, DwForm)>)>;
 /// Producers use half a dozen.
 const MOST_ATTRIBUTES: usize = 32;
 
-pub fn read<'a>(input: &Input<'a>) -> Result<Vec<Table<'a>>> {
-    let (mut section, mut tables) = (input.cursor(".debug_names", 0), Vec::new());
+pub fn read<'a>(input: &Input<'a>, program: &Program<'a>) -> Result<Vec<Table<'a>>> {
+    let (mut section, mut tables) = (program.cursor(".debug_names", 0), Vec::new());
     while !section.at_end() {
         let (table, offset_size) = section.table().ok_or_else(malformed)?;
         if !table.at_end() {
-            tables.push(read_table(input, table, offset_size)?);
+            tables.push(read_table(input, program, table, offset_size)?);
         }
     }
     Ok(tables)
@@ -28,7 +28,12 @@ fn malformed() -> Error {
     corrupt!(".debug_names is malformed")
 }
 
-fn read_table<'a>(input: &Input<'a>, mut cursor: Cursor<'a>, width: u8) -> Result<Table<'a>> {
+fn read_table<'a>(
+    input: &Input<'a>,
+    program: &Program,
+    mut cursor: Cursor<'a>,
+    width: u8,
+) -> Result<Table<'a>> {
     let (version, _padding) = (cursor.uint(2), cursor.uint(2));
     if version != 5 {
         return Err(unsupported!(".debug_names has version {version}"));
@@ -51,7 +56,7 @@ fn read_table<'a>(input: &Input<'a>, mut cursor: Cursor<'a>, width: u8) -> Resul
     let over = |bytes| Cursor::new(bytes, 0, input.big_endian);
     let units = |list: &'a [u8], are_types: bool| {
         let offsets = list.chunks_exact(width.into()).map(|offset| over(offset).uint(width));
-        let units = offsets.map(|offset| input.listed_unit(offset, are_types));
+        let units = offsets.map(|offset| input.listed_unit(program, offset, are_types));
         units.collect::<Option<Vec<_>>>().ok_or_else(malformed)
     };
     let mut reader = PoolReader {
@@ -73,7 +78,7 @@ fn read_table<'a>(input: &Input<'a>, mut cursor: Cursor<'a>, width: u8) -> Resul
     let pool = cursor.rest();
     for _ in 0..names {
         let hash = (buckets != 0).then(|| hashes.uint(4) as u32);
-        let name = Name { hash, string: input.strings.first_copy(strings.uint(width)) };
+        let name = Name { hash, string: program.strings.first_copy(strings.uint(width)) };
         reader.read_list(name, Cursor::new(pool, lists.uint(width), input.big_endian))?;
     }
     let PoolReader { mut table, indexes, .. } = reader;
