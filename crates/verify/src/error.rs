@@ -4,11 +4,13 @@ use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// One of the two files.
+/// One of the files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Before,
     After,
+    /// A file that either of them links by `.gnu_debugaltlink`.
+    Common,
 }
 
 impl fmt::Display for Side {
@@ -16,6 +18,7 @@ impl fmt::Display for Side {
         formatter.write_str(match self {
             Self::Before => "the original",
             Self::After => "the rewritten file",
+            Self::Common => "the common file",
         })
     }
 }

@@ -53,6 +53,10 @@ impl Intervals {
         rest.into_iter().collect()
     }
 
+    pub fn within(&self, other: &Self) -> Self {
+        self.without(&self.without(other))
+    }
+
     /// The first of these addresses that `other` lacks.
     pub fn first_outside(&self, other: &Self) -> Option<Range> {
         self.without(other).iter().next()

@@ -3,6 +3,7 @@
 //! It shares no logic with the code that rewrites, so one mistake cannot hide in both.
 //! `docs/verification.md` defines what counts as a difference.
 
+mod common_file;
 mod compare;
 mod container;
 mod difference;
@@ -16,6 +17,7 @@ mod split;
 use dwindle_dwarf::Sections;
 use dwindle_elf::ElfFile;
 
+pub use common_file::{CommonFile, CommonFiles};
 pub use difference::{Difference, Site};
 use error::Result;
 pub use error::{Error, Fault, Side};
@@ -50,13 +52,6 @@ const COMPARED_BY_MEANING: [&str; 15] = [
 pub struct Input<'a> {
     pub elf: &'a ElfFile,
     pub sections: &'a Sections<'a>,
-}
-
-/// The common files that two files link by `.gnu_debugaltlink`: none for a file without a link.
-#[derive(Clone, Copy, Default)]
-pub struct CommonFiles<'a> {
-    pub before: Option<&'a Sections<'a>>,
-    pub after: Option<&'a Sections<'a>>,
 }
 
 /// Compares two files that link the same common file, or none. No differences: nothing was lost.
@@ -112,9 +107,10 @@ fn decode(before: &Sections, after: &Sections, mut common: CommonFiles) -> Resul
         }
     }
     let mut differences = compare_plain_sections(before, after);
-    let before = Program::new(Side::Before, before, common.before)?;
-    let after = Program::new(Side::After, after, common.after)?;
-    differences.extend(compare::programs(&before, &after)?);
+    let before = Program::new(Side::Before, before, common.before.map(CommonFile::program))?;
+    let after = Program::new(Side::After, after, common.after.map(CommonFile::program))?;
+    let catalog = common.after.map(CommonFile::catalog).transpose()?;
+    differences.extend(compare::programs(&before, &after, catalog)?);
     differences.truncate(MAX_DIFFERENCES);
     Ok(differences)
 }

@@ -15,7 +15,7 @@ impl TableStarts {
     /// Empty unless some unit is a skeleton.
     pub fn find(program: &Program) -> Result<Self> {
         let mut starts = Self::default();
-        if program.main.sections.get(".debug_addr").is_empty() {
+        if program.sections.get(".debug_addr").is_empty() {
             return Ok(starts);
         }
         for unit in program.full_units() {
@@ -39,8 +39,8 @@ impl TableStarts {
         }
         let is_old = before.inner.version() < 5;
         let kept = |name, old: usize, new: usize, length: Option<usize>| {
-            let old = before.program.main.sections.get(name).get(old..).unwrap_or_default();
-            let new = after.program.main.sections.get(name).get(new..).unwrap_or_default();
+            let old = before.program.sections.get(name).get(old..).unwrap_or_default();
+            let new = after.program.sections.get(name).get(new..).unwrap_or_default();
             new.starts_with(length.and_then(|length| old.get(..length)).unwrap_or(old))
         };
         let (addresses, ranges) = (before.inner.addr_base.0, before.inner.rnglists_base.0);
@@ -81,7 +81,7 @@ fn gap_after(starts: &[usize], start: usize) -> Option<usize> {
 fn address_table_length(unit: &Unit) -> Option<usize> {
     use gimli::Reader as _;
     const AFTER_LENGTH: usize = 4;
-    let sections = unit.program.main.sections;
+    let sections = unit.program.sections;
     let Some(header) = unit
         .inner
         .addr_base

@@ -4,14 +4,14 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::in_parallel;
 use crate::error::Result;
-use crate::read::{Entry, Program};
+use crate::read::{Id, Kind, Linked, Program};
 
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
-pub struct Listing {
-    pub unit: u32,
-    pub node: u32,
+struct Listing {
+    unit: u32,
+    item: u32,
     /// The next listing under the same key.
     next: u32,
 }
@@ -26,43 +26,32 @@ impl Catalog {
     pub fn of_partial_units(program: &Program) -> Result<Self> {
         let units = program.partial_units();
         // All trees first, so that no thread waits for one that another is reading.
-        in_parallel(&units, |&unit| program.tree(unit).map(drop))?;
-        let keys = in_parallel(&units, |&unit| keys(Entry::root(program, program.tree(unit)?)))?;
-        Ok(Self::new(units.into_iter().zip(keys).collect()))
+        in_parallel(&units, |&unit| program.root(unit).map(drop))?;
+        Ok(Self::of_trees(&in_parallel(&units, |&unit| program.linked_root(unit))?))
     }
 
-    pub fn of_tree(root: Entry) -> Result<Self> {
-        Ok(Self::new(vec![(root.tree.unit, keys(root)?)]))
-    }
-
-    fn new(units: Vec<(u32, Vec<(u64, u32)>)>) -> Self {
-        let count = units.iter().map(|(_, keys)| keys.len()).sum();
+    /// Nameless items are left out: only references lead to them.
+    pub fn of_trees(roots: &[Linked]) -> Self {
+        let listed = |root| Linked::tree_items(root).filter(|item| !item.is(Kind::Nameless));
+        let count = roots.iter().map(|&root| listed(root).count()).sum();
         let mut catalog = Self { first: HashMap::with_capacity(count), more: Vec::new() };
-        for (unit, keys) in units.into_iter().rev() {
-            for (key, node) in keys.into_iter().rev() {
-                let listing = Listing { unit, node, next: NONE };
-                let more = &mut catalog.more;
-                let displace = |first: &mut Listing| {
-                    let next = more.len() as u32;
-                    more.push(std::mem::replace(first, Listing { next, ..listing }));
-                };
-                catalog.first.entry(key).and_modify(displace).or_insert(listing);
-            }
+        for item in roots.iter().rev().flat_map(|&root| listed(root).rev()) {
+            let listing = Listing { unit: item.tree.unit, item: item.id().index(), next: NONE };
+            let more = &mut catalog.more;
+            let displace = |first: &mut Listing| {
+                let next = more.len() as u32;
+                more.push(std::mem::replace(first, Listing { next, ..listing }));
+            };
+            catalog.first.entry(item.key()).and_modify(displace).or_insert(listing);
         }
         catalog
     }
 
     /// In file order.
-    pub fn find(&self, key: u64) -> impl Iterator<Item = Listing> {
+    #[inline]
+    pub fn find(&self, key: u64) -> impl Iterator<Item = Id> {
         let first = self.first.get(&key).copied();
-        std::iter::successors(first, |listing| self.more.get(listing.next as usize).copied())
+        let all = std::iter::successors(first, |it| self.more.get(it.next as usize).copied());
+        all.map(|listing| Id::new(listing.unit, listing.item))
     }
-}
-
-fn keys(root: Entry) -> Result<Vec<(u64, u32)>> {
-    let mut keys = Vec::with_capacity(root.tree.items.len());
-    for item in root.tree_items() {
-        keys.push((item.key()?, item.index));
-    }
-    Ok(keys)
 }

@@ -20,6 +20,7 @@ impl Comparison<'_> {
     pub(super) fn compare_coverage(
         &self,
         coverage: &Coverage,
+        gdb_code: &mut [Intervals; 2],
         (old_unit, old_root): (&Unit, Entry),
         (new_unit, new_root): (&Unit, Entry),
     ) -> Result<Vec<Problem>> {
@@ -47,16 +48,20 @@ impl Comparison<'_> {
 
         let (old, new): (Intervals, Intervals) =
             (old_root.code().collect(), new_root.code().collect());
-        let required = old.without(&dropped.without(&kept));
+        let gone = dropped.without(&kept);
+        let required = old.without(&gone);
         report("its ranges no longer cover the code", required.first_outside(&new));
         report("its ranges gained code", new.first_outside(&old));
 
-        let [old_table, new_table] = &self.address_ranges;
-        let listed = |ranges: Option<&Vec<Range>>| {
-            ranges.into_iter().flatten().copied().collect::<Intervals>()
-        };
-        let old_listed = listed(old_table.get(&old_unit.start));
-        let new_listed = listed(new_table.get(&new_unit.start));
+        if let [Some(old_index), Some(new_index)] = self.indexes.each_ref().map(|it| &it.gdb) {
+            *gdb_code = [
+                old.within(&old_index.addresses.of(old_unit.index).collect()),
+                new.without(&gone).within(&new_index.addresses.of(new_unit.index).collect()),
+            ];
+        }
+        let [old_table, new_table] = self.indexes.each_ref().map(|it| &it.address_ranges);
+        let old_listed: Intervals = old_table.of(old_unit.index).collect();
+        let new_listed: Intervals = new_table.of(new_unit.index).collect();
         // A reader that finds the table trusts it, so a new one must be complete.
         let unlisted = if old_table.is_empty() && !new_table.is_empty() {
             Intervals::default()

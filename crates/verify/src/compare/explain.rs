@@ -3,27 +3,32 @@
 use gimli::UnitOffset;
 
 use super::witness::Mark;
-use super::{Comparison, Finding, Problem};
+use super::{Comparison, Finding, Job, Problem};
 use crate::error::{Fault, Result};
-use crate::read::{Entry, Kind, Position, Program, describe_attributes};
+use crate::read::{Entry, Kind, Position, Program, Reference, describe_attributes};
 use crate::{Difference, Site};
 
 /// A title shows this many names at most, the innermost.
 const MAX_SCOPES: usize = 8;
 
+const MADE_UP: Problem = Problem::Stated("nothing in the original matches it");
+
 impl<'a> Comparison<'a> {
-    /// `units` are the original and the rewritten unit in which the finding shows.
-    pub(super) fn explain(
-        &self,
-        units: Option<(u32, u32)>,
-        finding: &Finding,
-    ) -> Result<Difference> {
+    /// `job` has the units in which the finding shows.
+    pub(super) fn explain(&self, job: Option<Job>, finding: &Finding) -> Result<Difference> {
         let entry = |program: &'a Program<'a>, position: Option<Position>| {
             position.map_or(Ok(None), |position| program.entry(position))
         };
-        let (before, mut after) =
+        let (mut before, mut after) =
             (entry(self.before, finding.before)?, entry(self.after, finding.after)?);
-        let what = match (&finding.problem, before, after) {
+        let mut problem = finding.problem.clone();
+        if let (Problem::Body, Some(old), Some(new)) = (&problem, before, after) {
+            (before, after, problem) = locate(old, new)?;
+        }
+        let what = match (&problem, before, after) {
+            (Problem::InIndex(section, what), ..) => format!("{section} {what}"),
+            (Problem::Names, ..) => "its name or scope changed".into(),
+            (Problem::References, Some(before), Some(after)) => reference_change(before, after)?,
             (Problem::Stated(what), ..) => (*what).to_owned(),
             (Problem::At(what, range), ..) => {
                 format!("{what} at {:#x}..{:#x}", range.begin, range.end)
@@ -32,7 +37,7 @@ impl<'a> Comparison<'a> {
                 attribute_change(before, after)?.unwrap_or("it stands at another place".into())
             }
             (_, Some(before), _) => {
-                after = self.namesake(before, units.map(|(_, new)| new))?;
+                after = self.namesake(before, job.and_then(|job| job.new))?;
                 let change = after.map(|after| attribute_change(before, after)).transpose()?;
                 match change {
                     Some(change) => {
@@ -43,8 +48,7 @@ impl<'a> Comparison<'a> {
             }
             _ => "it changed".into(),
         };
-        let unit = units.map(|(old, _)| self.before.tree(old)).transpose()?;
-        let unit = unit.map(|tree| own_name(Entry::root(self.before, tree))).transpose()?.flatten();
+        let unit = job.map(|job| own_name(self.before.root(job.old)?)).transpose()?.flatten();
         let (before, after) = (before.map(site).transpose()?, after.map(site).transpose()?);
         Ok(Difference { unit, before, after, what })
     }
@@ -57,11 +61,11 @@ impl<'a> Comparison<'a> {
         let (names, tag) = (item.names()?, item.node().tag);
         let mut matched = None;
         for unit in unit.into_iter().chain(self.after.partial_units()) {
-            for other in Entry::root(self.after, self.after.tree(unit)?).tree_items() {
+            for other in self.after.root(unit)?.tree_items() {
                 if other.node().tag != tag || names.name == 0 || other.names()? != names {
                     continue;
                 }
-                if !self.witnesses.has(other.position(), Mark::Whole) && !other.is_relay()? {
+                if !self.witnesses.item_has(other.id(), Mark::Whole) && !other.is_relay()? {
                     return Ok(Some(other));
                 }
                 matched = matched.or((other.key()? == item.key()?).then_some(other));
@@ -69,6 +73,70 @@ impl<'a> Comparison<'a> {
         }
         Ok(matched)
     }
+}
+
+/// The first entry that differs among two items and their parts.
+fn locate<'a>(
+    before: Entry<'a>,
+    after: Entry<'a>,
+) -> Result<(Option<Entry<'a>>, Option<Entry<'a>>, Problem)> {
+    let same_attributes = |old: Entry, new: Entry| {
+        old.node().digest == new.node().digest
+            && old.comparable_code() == new.comparable_code()
+            && old.references().len() == new.references().len()
+    };
+    let (old_count, new_count) = (before.item().part_count, after.item().part_count);
+    let mut new_parts = [after].into_iter().chain(after.parts());
+    for old in [before].into_iter().chain(before.parts()) {
+        let Some(new) = new_parts.next() else { return Ok((Some(old), None, Problem::Missing)) };
+        if !same_attributes(old, new) {
+            let is_among =
+                |one: Entry, item: Entry| item.parts().any(|it| same_attributes(one, it));
+            return Ok(match old.is_item() {
+                false if new_count < old_count && !is_among(old, after) => {
+                    (Some(old), None, Problem::Missing)
+                }
+                false if new_count > old_count && !is_among(new, before) => {
+                    (None, Some(new), MADE_UP)
+                }
+                _ => (Some(old), Some(new), Problem::Attributes),
+            });
+        }
+        if changed_reference(old, new)?.is_some() {
+            return Ok((Some(old), Some(new), Problem::References));
+        }
+    }
+    Ok(match new_parts.next() {
+        Some(new) => (None, Some(new), MADE_UP),
+        None if attribute_change(before, after)?.is_some() => {
+            (Some(before), Some(after), Problem::Attributes)
+        }
+        None => (Some(before), Some(after), Problem::Names),
+    })
+}
+
+fn changed_reference(before: Entry, after: Entry) -> Result<Option<(Reference, Reference)>> {
+    for (&old, &new) in before.references().iter().zip(after.references()) {
+        if before.edge(old)?.0 != after.edge(new)?.0 {
+            return Ok(Some((old, new)));
+        }
+    }
+    Ok(None)
+}
+
+fn reference_change(before: Entry, after: Entry) -> Result<String> {
+    let Some((old, new)) = changed_reference(before, after)? else {
+        return Ok("it refers to another entry".into());
+    };
+    let (from, to) = (site(before.follow(old)?)?, site(after.follow(new)?)?);
+    Ok(format!(
+        "{} led to {} at {:#x}, and leads to {} at {:#x}, which is unlike it",
+        old.attribute(),
+        from.title,
+        from.offset,
+        to.title,
+        to.offset
+    ))
 }
 
 fn attribute_change(before: Entry, after: Entry) -> Result<Option<String>> {

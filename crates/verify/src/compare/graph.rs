@@ -3,45 +3,41 @@
 //! "This entry is the counterpart of that one" is true when their own attributes agree and the
 //! same is true of what they refer to. Types refer to themselves, so no order of checking starts
 //! from the bottom. Instead every claim is assumed true when it is first made, and is examined
-//! once. When one turns out false, so does each claim that needs it, unless that claim has another
-//! candidate left. Once no claim awaits examination, those still standing support each other, and
-//! are true. The work is linear in the number of claims and needs, and nothing recurses.
+//! once. A claim and all the new ones that it leads to form a round. At its end each false claim
+//! brings down those that need it, unless they have another candidate left. Those still standing
+//! support each other, and are true. The work is linear in claims and needs, and nothing recurses.
 
 use foldhash::HashMap;
 
 use super::Finding;
-use crate::read::{Entry, Position};
+use super::proofs::Proofs;
+use crate::read::{Entry, Id};
 
 pub type ClaimId = u32;
 
 const NONE: u32 = u32::MAX;
+/// Stands for every claim that the check of another unit has proved.
+const PROVED: ClaimId = 0;
 /// Marks a need's holder as a choice.
 const CHOICE: u32 = 1 << 31;
 
 /// How much of the original entry the rewritten one is claimed to hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extent {
     Whole,
-    /// The entry itself, without its code and its children: a ghost, a shell, or a part of a ghost.
+    /// The item itself, without its code and its children: a ghost or a shell.
     Head,
+    /// The same for a part of a ghost. Such a claim names nodes, and all others name items.
+    Part,
     /// Only the symbol of a function that was dropped.
     Stub,
 }
 
-#[derive(Clone, Copy)]
-pub struct Claim<'a> {
-    pub before: Entry<'a>,
-    pub after: Entry<'a>,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Claim {
+    pub before: Id,
+    pub after: Id,
     pub extent: Extent,
-    /// The finding that refutes it, or that refutes something it needs.
-    refutation: u32,
-    last_need: u32,
-}
-
-/// Says that a claim is needed by a holder: another claim, or a choice.
-struct Need {
-    holder: u32,
-    previous: u32,
 }
 
 /// A claim's need for any one of several others.
@@ -51,159 +47,173 @@ struct Choice {
 }
 
 pub struct Graph<'a> {
-    claims: Vec<Claim<'a>>,
-    /// The unit under check, and for each of its items the first claim about the whole of it.
+    /// The unit under check, and for each of its items one claim about the whole of it.
     unit: u32,
-    first_ids: Vec<(Position, ClaimId)>,
-    /// All other claims, by their two positions and extent.
-    ids: HashMap<(u64, u64), ClaimId>,
-    needs: Vec<Need>,
-    choices: Vec<Choice>,
+    first_ids: Vec<(Id, ClaimId)>,
+    /// All other claims.
+    ids: HashMap<Claim, ClaimId>,
+    proofs: Option<&'a Proofs>,
+    /// For each claim, the finding that refutes it or something that it needs.
+    refutations: Vec<u32>,
     findings: Vec<Finding>,
+    round: Round,
+}
+
+#[derive(Default)]
+struct Round {
+    first: ClaimId,
+    claims: Vec<Claim>,
     examined: usize,
+    /// Each is a claim of this round, and the claim or choice that needs it.
+    needs: Vec<(ClaimId, u32)>,
+    choices: Vec<Choice>,
+    /// Those refuted so far, whose holders have not fallen yet.
+    fallen: Vec<ClaimId>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(root: Entry) -> Self {
-        let items = root.tree.items.len();
+    pub fn new(root: Entry, proofs: Option<&'a Proofs>) -> Self {
         Self {
-            claims: Vec::with_capacity(items + items / 4),
             unit: root.tree.unit,
-            first_ids: vec![(0, NONE); items],
+            first_ids: vec![(Id::default(), NONE); root.tree.items.len()],
             ids: HashMap::default(),
-            needs: Vec::with_capacity(5 * items),
-            choices: Vec::new(),
+            proofs,
+            refutations: vec![NONE],
             findings: Vec::new(),
-            examined: 0,
+            round: Round { first: PROVED + 1, ..Round::default() },
         }
     }
 
-    #[inline]
-    fn first_slot(&self, before: Entry) -> Option<usize> {
-        (before.tree.unit == self.unit && before.is_item()).then(|| before.node().slot as usize)
+    #[inline(always)]
+    pub fn claim(&mut self, before: Id, after: Id, extent: Extent) -> ClaimId {
+        if before.unit() == self.unit && extent == Extent::Whole {
+            let (other, id) = self.first_ids[before.index() as usize];
+            if other == after && id != NONE {
+                return id;
+            }
+        }
+        self.find_or_add(Claim { before, after, extent })
     }
 
-    /// Looks only where that is cheap, so it may miss.
-    #[inline]
-    pub fn whole_claim(&self, before: Entry, after: Position) -> Option<ClaimId> {
-        let (position, id) = self.first_ids[self.first_slot(before)?];
-        (position == after && id != NONE).then_some(id)
-    }
-
-    #[inline]
-    pub fn claim(&mut self, before: Entry<'a>, after: Entry<'a>, extent: Extent) -> ClaimId {
-        let (position, next) = (after.position(), self.claims.len() as u32);
-        let first = self.first_slot(before).filter(|_| extent == Extent::Whole);
-        let id = match first.map(|slot| &mut self.first_ids[slot]) {
-            Some(&mut (other, id)) if other == position && id != NONE => id,
+    fn find_or_add(&mut self, claim: Claim) -> ClaimId {
+        let next = self.refutations.len() as u32;
+        let is_own = claim.before.unit() == self.unit;
+        let first = (is_own && claim.extent == Extent::Whole)
+            .then(|| &mut self.first_ids[claim.before.index() as usize]);
+        let id = match first {
             Some(first @ (_, NONE)) => {
-                *first = (position, next);
+                *first = (claim.after, next);
                 next
             }
-            _ => {
-                *self.ids.entry((before.position(), position << 2 | extent as u64)).or_insert(next)
-            }
+            _ => *self.ids.entry(claim).or_insert_with(|| {
+                let is_proved = !is_own && self.proofs.is_some_and(|proofs| proofs.has(claim));
+                if is_proved { PROVED } else { next }
+            }),
         };
         if id == next {
-            self.claims.push(Claim { before, after, extent, refutation: NONE, last_need: NONE });
+            self.refutations.push(NONE);
+            self.round.claims.push(claim);
         }
         id
     }
 
-    /// Whether the first claim about the whole of an item stands. Looks as `whole_claim` does.
-    pub fn is_matched(&self, before: Entry) -> bool {
-        let first = self.first_slot(before).map(|slot| self.first_ids[slot].1);
-        first.is_some_and(|id| id != NONE && self.refutation(id).is_none())
+    /// A counterpart of an item of the unit under check. Between rounds it may miss, but not err.
+    #[inline]
+    pub fn counterpart(&self, before: Id) -> Option<Id> {
+        let first =
+            self.first_ids.get(before.index() as usize).filter(|_| before.unit() == self.unit);
+        first.filter(|(_, id)| *id != NONE && self.stands(*id)).map(|(after, _)| *after)
     }
 
-    pub fn get(&self, id: ClaimId) -> Claim<'a> {
-        self.claims[id as usize]
+    #[inline]
+    pub fn next_to_examine(&mut self) -> Option<(ClaimId, Claim)> {
+        let round = &mut self.round;
+        let claim = *round.claims.get(round.examined)?;
+        round.examined += 1;
+        Some((round.first + round.examined as u32 - 1, claim))
     }
 
-    /// The number of claims and needs: a measure of the work done.
-    pub fn size(&self) -> usize {
-        self.claims.len() + self.needs.len()
-    }
-
-    pub fn next_to_examine(&mut self) -> Option<ClaimId> {
-        let next = self.examined;
-        self.examined = self.claims.len().min(next + 1);
-        (next < self.claims.len()).then_some(next as u32)
-    }
-
+    #[inline]
     pub fn need(&mut self, holder: ClaimId, needed: ClaimId) {
-        match self.claims[needed as usize].refutation {
-            NONE => self.add_need(holder, needed),
-            refutation => self.spread(holder, refutation),
+        if needed >= self.round.first {
+            self.round.needs.push((needed, holder));
+        } else if !self.stands(needed) {
+            self.fall(holder, self.refutations[needed as usize]);
         }
     }
 
     /// There must be at least one candidate.
     pub fn need_any(&mut self, holder: ClaimId, candidates: &[ClaimId]) {
-        if let [only] = candidates {
-            return self.need(holder, *only);
+        let first = self.round.first;
+        if candidates.iter().any(|&id| id < first && self.stands(id)) {
+            return;
         }
-        let choice = self.choices.len() as u32;
-        let mut standing = 0;
-        for &candidate in candidates {
-            if self.refutation(candidate).is_none() {
-                self.add_need(choice | CHOICE, candidate);
-                standing += 1;
+        let open = || candidates.iter().copied().filter(|&id| id >= first);
+        match open().count() {
+            0 => self.need(holder, candidates[0]),
+            standing => {
+                let choice = self.round.choices.len() as u32 | CHOICE;
+                self.round.needs.extend(open().map(|id| (id, choice)));
+                self.round.choices.push(Choice { holder, standing: standing as u32 });
             }
         }
-        self.choices.push(Choice { holder, standing });
-        if standing == 0 {
-            self.need(holder, candidates[0]);
-        }
-    }
-
-    fn add_need(&mut self, holder: u32, needed: ClaimId) {
-        let last = &mut self.claims[needed as usize].last_need;
-        let previous = std::mem::replace(last, self.needs.len() as u32);
-        self.needs.push(Need { holder, previous });
     }
 
     pub fn refute(&mut self, id: ClaimId, finding: Finding) {
         self.findings.push(finding);
-        self.spread(id, self.findings.len() as u32 - 1);
+        self.fall(id, self.findings.len() as u32 - 1);
     }
 
-    fn spread(&mut self, id: ClaimId, refutation: u32) {
-        let mut falling = vec![id];
-        while let Some(id) = falling.pop() {
-            let claim = &mut self.claims[id as usize];
-            if claim.refutation != NONE {
-                continue;
-            }
-            claim.refutation = refutation;
-            let mut next = claim.last_need;
-            while let Some(&Need { holder, previous }) = self.needs.get(next as usize) {
-                if holder & CHOICE == 0 {
-                    falling.push(holder);
-                } else {
-                    let choice = &mut self.choices[(holder & !CHOICE) as usize];
-                    choice.standing -= 1;
-                    falling.extend((choice.standing == 0).then_some(choice.holder));
-                }
-                next = previous;
-            }
+    fn fall(&mut self, id: ClaimId, refutation: u32) {
+        if self.stands(id) {
+            self.refutations[id as usize] = refutation;
+            self.round.fallen.push(id);
         }
     }
 
-    /// Final once nothing awaits examination.
+    /// Ends the round, once nothing awaits examination, and lists the claims that it proved.
+    pub fn settle(&mut self, proved: &mut Vec<Claim>) {
+        if !self.round.fallen.is_empty() {
+            self.spread_refutations();
+        }
+        proved.clear();
+        std::mem::swap(proved, &mut self.round.claims);
+        let mut ids = self.round.first..;
+        proved.retain(|_| ids.next().is_some_and(|id| self.stands(id)));
+        self.round.first = self.refutations.len() as u32;
+        self.round.examined = 0;
+        self.round.needs.clear();
+        self.round.choices.clear();
+    }
+
+    fn spread_refutations(&mut self) {
+        let mut needs = std::mem::take(&mut self.round.needs);
+        needs.sort_unstable();
+        while let Some(id) = self.round.fallen.pop() {
+            let refutation = self.refutations[id as usize];
+            let own = needs[needs.partition_point(|&(needed, _)| needed < id)..].iter();
+            for &(_, holder) in own.take_while(|&&(needed, _)| needed == id) {
+                if holder & CHOICE == 0 {
+                    self.fall(holder, refutation);
+                    continue;
+                }
+                let choice = &mut self.round.choices[(holder & !CHOICE) as usize];
+                choice.standing -= 1;
+                if let Choice { holder, standing: 0 } = *choice {
+                    self.fall(holder, refutation);
+                }
+            }
+        }
+        self.round.needs = needs;
+    }
+
+    #[inline]
+    pub fn stands(&self, id: ClaimId) -> bool {
+        self.refutations[id as usize] == NONE
+    }
+
+    /// Final once its round is settled.
     pub fn refutation(&self, id: ClaimId) -> Option<&Finding> {
-        self.findings.get(self.claims[id as usize].refutation as usize)
-    }
-
-    pub fn standing(&self) -> impl Iterator<Item = (ClaimId, &Claim<'a>)> {
-        (0..).zip(&self.claims).filter(|(_, claim)| claim.refutation == NONE)
-    }
-
-    /// The standing claims that need this one and have no other candidate.
-    pub fn holders(&self, id: ClaimId) -> impl Iterator<Item = ClaimId> {
-        let last = self.needs.get(self.claims[id as usize].last_need as usize);
-        let needs = std::iter::successors(last, |need| self.needs.get(need.previous as usize));
-        let holders = needs.map(|need| need.holder).filter(|holder| holder & CHOICE == 0);
-        holders.filter(|&holder| self.refutation(holder).is_none())
+        self.findings.get(self.refutations[id as usize] as usize)
     }
 }

@@ -10,35 +10,64 @@ mod catalog;
 mod coverage;
 mod explain;
 mod graph;
+mod indexed;
+mod matcher;
 mod meanings;
+mod proofs;
 mod rules;
+mod sight;
 mod unit_check;
 mod view;
 mod witness;
+
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 use gimli::Range;
 use rayon::prelude::*;
 
-use self::catalog::Catalog;
+pub use self::catalog::Catalog;
 use self::meanings::Census;
-use self::unit_check::Outcome;
-use self::witness::Witnesses;
+use self::proofs::Proofs;
+use self::sight::Import;
+use self::unit_check::{Outcome, Workspaces};
+use self::witness::{Mark, Witnesses};
 use crate::error::Result;
-use crate::read::{Entry, Position, Program};
+use crate::indexes::Indexes;
+use crate::read::{Entry, Id, Position, Program};
 use crate::split::TableStarts;
-use crate::{Difference, MAX_DIFFERENCES, indexes};
+use crate::{Difference, MAX_DIFFERENCES};
 
 /// What all unit checks share.
 struct Comparison<'a> {
     before: &'a Program<'a>,
     after: &'a Program<'a>,
-    /// The items of the rewritten file's partial units.
+    /// The items of the rewritten file's partial units, and of its common file.
     shared: Catalog,
+    common: Option<&'a Catalog>,
     witnesses: Witnesses,
-    /// `.debug_aranges`, before and after.
-    address_ranges: [HashMap<Position, Vec<Range>>; 2],
+    proofs: Proofs,
+    /// By unit of the original.
+    imports: Vec<OnceLock<Import>>,
+    /// Before and after.
+    indexes: [Indexes<'a>; 2],
     table_starts: TableStarts,
+    workspaces: Workspaces,
+}
+
+/// A unit of the original and its rewritten form. A partial unit that nothing imported has none.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Job {
+    old: u32,
+    new: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effort {
+    /// Takes over what other units proved, and passes over hopeless candidates. What it accepts is
+    /// right, but what it objects to depends on the order of the checks.
+    Quick,
+    Thorough,
 }
 
 /// A difference, before it is put in words.
@@ -52,9 +81,15 @@ struct Finding {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Problem {
     Missing,
+    /// Somewhere in an item or its parts: one of the next three.
+    Body,
     Attributes,
+    References,
+    Names,
     Stated(&'static str),
     At(&'static str, Range),
+    /// Of the index in this section.
+    InIndex(&'static str, &'static str),
 }
 
 impl Finding {
@@ -75,90 +110,165 @@ impl Finding {
     }
 }
 
-pub fn programs<'a>(before: &'a Program<'a>, after: &'a Program<'a>) -> Result<Vec<Difference>> {
+/// A finding, and the index of the job in which it shows if there is one.
+type Charged = (Option<usize>, Finding);
+
+/// `common` lists the items of the rewritten file's common file.
+pub fn programs<'a>(
+    before: &'a Program<'a>,
+    after: &'a Program<'a>,
+    common: Option<&'a Catalog>,
+) -> Result<Vec<Difference>> {
     let (old_units, new_units) = (before.full_units(), after.full_units());
     if old_units.len() != new_units.len() {
         let (old, new) = (old_units.len(), new_units.len());
         return Ok(vec![Difference::new(format!("there were {old} units, and there are {new}"))]);
     }
+    let (shared, indexes) = rayon::join(
+        || Catalog::of_partial_units(after),
+        || Ok::<_, crate::Error>([Indexes::read(before)?, Indexes::read(after)?]),
+    );
     let comparison = Comparison {
         before,
         after,
-        shared: Catalog::of_partial_units(after)?,
-        witnesses: Witnesses::new(after.end()),
-        address_ranges: [indexes::address_ranges(before)?, indexes::address_ranges(after)?],
+        shared: shared?,
+        common,
+        witnesses: Witnesses::new(after.unit_count()),
+        proofs: Proofs::default(),
+        imports: (0..before.unit_count()).map(|_| OnceLock::new()).collect(),
+        indexes: indexes?,
         table_starts: TableStarts::find(before)?,
+        workspaces: Workspaces::default(),
     };
-    let units: Vec<_> = old_units.into_iter().zip(new_units).collect();
-    let mut outcomes = in_parallel(&units, |&(old, new)| comparison.check_unit(old, new))?;
+    let pairs = old_units.into_iter().zip(new_units);
+    let mut jobs: Vec<_> = pairs.map(|(old, new)| Job { old, new: Some(new) }).collect();
+    let mut outcomes = in_parallel(&jobs, |&job| comparison.check(job, Effort::Quick))?;
     let unseen = unimported_partial_units(before, &outcomes);
-    outcomes.extend(in_parallel(&unseen, |&unit| comparison.check_unimported_unit(unit))?);
+    outcomes.extend(in_parallel(&unseen, |&job| comparison.check(job, Effort::Quick))?);
+    jobs.extend(unseen);
 
-    let mut findings = Vec::new();
-    for (index, outcome) in outcomes.iter().enumerate() {
-        findings.extend(outcome.findings.iter().map(|it| (units.get(index).copied(), it.clone())));
-    }
-    let whole_file = comparison.judge_whole_file(&outcomes)?;
-    findings.extend(whole_file.into_iter().map(|(index, it)| (units.get(index).copied(), it)));
+    let mut findings = comparison.confirmed_findings(&jobs, &mut outcomes)?;
     let mut reported = HashSet::default();
-    findings.retain(|(unit, finding)| {
-        reported.insert((finding.before.or(finding.after).ok_or(*unit), finding.problem.clone()))
+    findings.retain(|(job, finding)| {
+        reported.insert((finding.before.or(finding.after).ok_or(*job), finding.problem.clone()))
     });
     findings.truncate(MAX_DIFFERENCES);
-
-    let mut differences =
-        in_parallel(&findings, |(unit, finding)| comparison.explain(*unit, finding))?;
-    differences.extend(indexes::compare(before, after, |at| comparison.witnesses.is_entry(at))?);
+    let explain = |(job, finding): &Charged| comparison.explain(job.map(|job| jobs[job]), finding);
+    let mut differences = in_parallel(&findings, explain)?;
+    differences.dedup();
+    differences.extend(comparison.compare_index_tables(&outcomes)?);
     Ok(differences)
 }
 
 impl Comparison<'_> {
-    /// Each finding comes with the index of the outcome that it concerns, or one past them all.
-    fn judge_whole_file(&self, outcomes: &[Outcome]) -> Result<Vec<(usize, Finding)>> {
+    /// The items with this key in all partial units of the rewritten file.
+    #[inline]
+    fn shared_items(&self, key: u64) -> impl Iterator<Item = Id> {
+        self.shared
+            .find(key)
+            .chain(self.common.map(|common| common.find(key)).into_iter().flatten())
+    }
+
+    /// Checks thoroughly each unit that a quick check objects to, or all if none is to blame.
+    fn confirmed_findings(&self, jobs: &[Job], outcomes: &mut [Outcome]) -> Result<Vec<Charged>> {
+        let mut is_thorough = vec![false; jobs.len()];
+        loop {
+            let findings = self.findings(outcomes)?;
+            let mut again: Vec<_> = findings.iter().filter_map(|(job, _)| *job).collect();
+            again.sort_unstable();
+            again.dedup();
+            again.retain(|&job| !is_thorough[job]);
+            let is_certain = outcomes.iter().any(|outcome| !outcome.findings.is_empty());
+            if again.is_empty() && !findings.is_empty() && !is_certain {
+                again = (0..jobs.len()).filter(|&job| !is_thorough[job]).collect();
+            }
+            if again.is_empty() {
+                return Ok(findings);
+            }
+            let redone = in_parallel(&again, |&job| self.check(jobs[job], Effort::Thorough))?;
+            for (job, mut outcome) in again.into_iter().zip(redone) {
+                // Other units rely on what the quick check proved, and on what it noted meanwhile.
+                outcome.completions.append(&mut outcomes[job].completions);
+                outcome.borrowed.append(&mut outcomes[job].borrowed);
+                (outcomes[job], is_thorough[job]) = (outcome, true);
+            }
+        }
+    }
+
+    fn findings(&self, outcomes: &[Outcome]) -> Result<Vec<Charged>> {
         let mut findings = Vec::new();
         let kept: HashSet<u64> = outcomes.iter().flat_map(|it| &it.kept_code).copied().collect();
-        for (index, outcome) in outcomes.iter().enumerate() {
+        for (job, outcome) in outcomes.iter().enumerate() {
+            findings.extend(outcome.findings.iter().map(|finding| (Some(job), finding.clone())));
             let lost = outcome.dropped_code.iter().filter(|(copy, _)| !kept.contains(copy));
-            findings.extend(lost.map(|&(_, function)| (index, Finding::missing(function))));
+            findings.extend(lost.map(|&(_, function)| (Some(job), Finding::missing(function))));
         }
-        let partial_units = self.after.partial_units();
-        let surveys = in_parallel(&partial_units, |&unit| {
-            let root = Entry::root(self.after, self.after.tree(unit)?);
-            // A common file also holds the entries of files that this check does not see.
-            let is_common = self.after.is_in_common_file(unit);
-            let suspects = if is_common { Vec::new() } else { self.witnesses.suspects(root)? };
-            Ok((suspects, Census::of(root)?))
-        })?;
         // One lost entry leaves all that refer to it unmarked, which would only bury the cause.
-        if !findings.is_empty() || outcomes.iter().any(|outcome| !outcome.findings.is_empty()) {
-            return Ok(findings);
+        if findings.is_empty() {
+            let shared = self.partial_units_in_use(outcomes);
+            let (made_up, meanings) = rayon::join(
+                || self.made_up_entries(outcomes),
+                || self.changed_meanings(outcomes, &shared),
+            );
+            findings.extend(made_up?.into_iter().chain(meanings?));
+            findings.extend(self.compare_indexed_entries(outcomes)?);
         }
+        Ok(findings)
+    }
+
+    /// The rewritten file's own, and those of its common file that some unit sees.
+    fn partial_units_in_use(&self, outcomes: &[Outcome]) -> Vec<u32> {
+        let seen = outcomes.iter().flat_map(|outcome| &outcome.new_view).copied();
+        let common: HashSet<_> = seen.filter(|&unit| self.after.is_in_common_file(unit)).collect();
+        common.into_iter().chain(self.after.partial_units()).collect()
+    }
+
+    /// A common file also holds the entries of other files, so it is not searched for them.
+    fn made_up_entries(&self, outcomes: &[Outcome]) -> Result<Vec<Charged>> {
         let namespaces: HashSet<u64> =
             outcomes.iter().flat_map(|it| &it.namespaces).copied().collect();
-        let suspects = outcomes.iter().map(|it| &it.suspects).chain(surveys.iter().map(|it| &it.0));
-        for (index, suspects) in suspects.enumerate() {
+        let suspects = |&unit: &u32| self.witnesses.suspects(self.after.root(unit)?);
+        let shared = in_parallel(&self.after.partial_units(), suspects)?;
+        let own = outcomes.iter().enumerate().map(|(job, outcome)| (Some(job), &outcome.suspects));
+        let mut findings = Vec::new();
+        for (job, suspects) in own.chain(shared.iter().map(|suspects| (None, suspects))) {
             let made_up = suspects.iter().filter_map(|it| self.witnesses.convict(it, &namespaces));
-            findings.extend(made_up.map(|finding| (index, finding)));
+            findings.extend(made_up.map(|finding| (job, finding)));
         }
-        let shared = partial_units.into_iter().zip(surveys.iter().map(|it| &it.1)).collect();
-        findings.extend(meanings::judge(outcomes, &shared, &self.witnesses));
+        let borrowed = outcomes.iter().flat_map(|outcome| &outcome.borrowed).copied();
+        let mut borrowed: Vec<_> =
+            borrowed.filter(|&it| !self.witnesses.item_has(it, Mark::Whole)).collect();
+        borrowed.sort_unstable();
+        for item in borrowed {
+            let position = self.after.root(item.unit())?.with_item(item.index()).position();
+            let what = "the original only declared it, and this definition is another file's";
+            findings.push((None, Finding::about_after(position, what)));
+        }
         Ok(findings)
+    }
+
+    fn changed_meanings(&self, outcomes: &[Outcome], shared: &[u32]) -> Result<Vec<Charged>> {
+        let census = |&unit: &u32| Ok((unit, Census::of(self.after.root(unit)?)?));
+        let censuses: HashMap<_, _> = in_parallel(shared, census)?.into_iter().collect();
+        let imports =
+            (0..).zip(&self.imports).filter_map(|(unit, it)| Some((unit, &it.get()?.seen)));
+        Ok(meanings::judge(outcomes, &imports.collect(), &censuses, &self.witnesses))
     }
 }
 
-fn unimported_partial_units(before: &Program, outcomes: &[Outcome]) -> Vec<u32> {
-    let mut imported = vec![false; before.unit_count()];
+fn unimported_partial_units(before: &Program, outcomes: &[Outcome]) -> Vec<Job> {
+    let mut imported = vec![false; before.unit_count() as usize];
     for &unit in outcomes.iter().flat_map(|outcome| &outcome.old_view) {
         imported[unit as usize] = true;
     }
-    let own = before.partial_units().into_iter().filter(|&unit| !before.is_in_common_file(unit));
-    own.filter(|&unit| !imported[unit as usize]).collect()
+    let units = before.partial_units().into_iter().filter(|&unit| !imported[unit as usize]);
+    units.map(|old| Job { old, new: None }).collect()
 }
 
 /// The error is that of the first job that fails, whichever thread gets there first.
-fn in_parallel<Job: Sync, Output: Send>(
-    jobs: &[Job],
-    work: impl Fn(&Job) -> Result<Output> + Sync + Send,
+fn in_parallel<'a, Job: Sync, Output: Send>(
+    jobs: &'a [Job],
+    work: impl Fn(&'a Job) -> Result<Output> + Sync + Send,
 ) -> Result<Vec<Output>> {
     jobs.par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect()
 }

@@ -2,22 +2,16 @@
 
 use std::collections::hash_map::Entry as Slot;
 
-use foldhash::HashMap;
-
 use super::catalog::Catalog;
-use super::graph::{Claim, ClaimId, Extent, Graph};
-use super::view::View;
-use super::{Comparison, Finding, Problem};
+use super::graph::{Claim, ClaimId, Extent};
+use super::matcher::Matcher;
+use super::{Finding, Problem};
 use crate::error::{Error, Result};
-use crate::read::{Entry, Flags, Kind, Reference};
-
-/// Entries that no key tells apart are tried in all pairs. A unit whose graph outgrows the
-/// original's `.debug_info` by this much is refused.
-const SPARE_GRAPH_SIZE: usize = 1 << 22;
+use crate::read::{Edge, Entry, Flags, Id, Kind, Linked, Reference};
 
 /// Why the examination of a claim ended early.
-enum Stop {
-    Refuted(Finding),
+pub enum Stop {
+    Refuted(Box<Finding>),
     Failed(Error),
 }
 
@@ -29,279 +23,172 @@ impl From<Error> for Stop {
 
 type Examined = Result<(), Stop>;
 
-#[inline]
-fn require(condition: bool, before: Entry, after: Entry, problem: Problem) -> Examined {
-    if condition { Ok(()) } else { Err(Stop::Refuted(Finding::between(before, after, problem))) }
+#[inline(always)]
+fn require(condition: bool, before: Linked, after: Linked, problem: Problem) -> Examined {
+    if condition { Ok(()) } else { refute(Finding::between(*before, *after, problem)) }
 }
 
-/// Matches entries on behalf of one unit.
-pub struct Matcher<'a> {
-    pub graph: Graph<'a>,
-    pub old_view: View,
-    /// None for a partial unit that nothing imported, whose entries may be anywhere.
-    pub new_unit: Option<NewUnit<'a>>,
-    comparison: &'a Comparison<'a>,
-    max_graph_size: usize,
-    /// For classes that link-time optimization left in other compile units.
-    other_catalogs: HashMap<u32, Catalog>,
-    candidates: Vec<Entry<'a>>,
-    choices: Vec<ClaimId>,
-}
-
-pub struct NewUnit<'a> {
-    pub root: Entry<'a>,
-    pub view: View,
-    catalog: Catalog,
+#[cold]
+fn refute(finding: Finding) -> Examined {
+    Err(Stop::Refuted(Box::new(finding)))
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(comparison: &'a Comparison, old: Entry<'a>, new: Option<Entry<'a>>) -> Result<Self> {
-        let new_unit =
-            |root| Ok(NewUnit { root, view: View::of(root)?, catalog: Catalog::of_tree(root)? });
-        Ok(Self {
-            graph: Graph::new(old),
-            max_graph_size: (comparison.before.end() as usize + SPARE_GRAPH_SIZE).min(1 << 30),
-            old_view: View::of(old)?,
-            new_unit: new.map(new_unit).transpose()?,
-            comparison,
-            other_catalogs: HashMap::default(),
-            candidates: Vec::new(),
-            choices: Vec::new(),
-        })
-    }
-
-    pub fn sees(&self, unit: u32) -> bool {
-        self.new_unit.as_ref().is_none_or(|new| new.view.contains(unit))
-    }
-
-    /// The rewritten unit's own items with this key.
-    pub fn own_items(&self, key: u64) -> impl Iterator<Item = Entry<'a>> {
-        self.new_unit.iter().flat_map(move |new| {
-            new.catalog.find(key).map(move |listing| new.root.with_index(listing.node))
-        })
-    }
-
-    pub fn sees_key(&self, key: u64) -> bool {
-        self.own_items(key).next().is_some()
-            || self.comparison.shared.find(key).any(|listing| self.sees(listing.unit))
-    }
-
-    /// Appends the items with this key in those partial units that pass a filter.
-    pub fn shared_items(
-        &self,
-        key: u64,
-        filter: impl Fn(u32) -> bool,
-        into: &mut Vec<Entry<'a>>,
-    ) -> Result<()> {
-        let program = self.comparison.after;
-        for listing in self.comparison.shared.find(key).filter(|listing| filter(listing.unit)) {
-            into.push(Entry { program, tree: program.tree(listing.unit)?, index: listing.node });
+    #[inline(always)]
+    pub fn examine(&mut self, id: ClaimId, claim: Claim) -> Examined {
+        let (before, after) = self.entries(claim)?;
+        match claim.extent {
+            Extent::Whole => self.examine_whole(id, before, after),
+            Extent::Head | Extent::Part => self.examine_head(id, before, after),
+            Extent::Stub => self.examine_stub(before, after),
         }
-        Ok(())
     }
 
-    /// Makes a claim, and examines all that it depends on.
-    pub fn decide(
-        &mut self,
-        before: Entry<'a>,
-        after: Entry<'a>,
-        extent: Extent,
-    ) -> Result<ClaimId> {
-        let decided = self.graph.claim(before, after, extent);
-        while let Some(id) = self.graph.next_to_examine() {
-            let Claim { before, after, extent, .. } = self.graph.get(id);
-            let examined = match extent {
-                Extent::Whole => self.examine_whole(id, before, after),
-                Extent::Head => self.examine_head(id, before, after),
-                Extent::Stub => self.examine_stub(before, after),
-            };
-            match examined {
-                Ok(()) => {}
-                Err(Stop::Refuted(finding)) => self.graph.refute(id, finding),
-                Err(Stop::Failed(error)) => return Err(error),
-            }
-            if self.graph.size() > self.max_graph_size {
-                return Err(before.error("too many of its entries look alike"));
-            }
-        }
-        Ok(decided)
-    }
-
-    fn need(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>, extent: Extent) {
+    #[inline(always)]
+    fn need(&mut self, id: ClaimId, before: Id, after: Id, extent: Extent) {
         let needed = self.graph.claim(before, after, extent);
         self.graph.need(id, needed);
     }
 
-    fn examine_whole(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
+    #[inline(always)]
+    fn examine_whole(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
         let (old, new) = (before.item(), after.item());
-        require(old.kind == new.kind, before, after, Problem::Attributes)?;
-        if old.kind == Kind::Namespace {
-            let same = before.names()?.path == after.names()?.path;
-            return require(same, before, after, Problem::Stated("the namespace is another"));
-        }
-        if is_completion(before, after) {
+        if is_completion(*before, *after) {
             self.examine_completion(id, before, after)?;
         } else {
-            self.examine_node(id, before, after)?;
-            if old.kind == Kind::Root {
-                return self.examine_unit_number(before, after);
+            require(before.body() == after.body(), before, after, Problem::Body)?;
+            self.spend(1 + before.edges().len())?;
+            for (&old, &new) in before.edges().iter().zip(after.edges()) {
+                if old.is_plain {
+                    self.need(id, old.item, new.item, Extent::Whole);
+                } else {
+                    self.examine_edge(id, (before, old), (after, new), Extent::Whole)?;
+                }
             }
-            self.examine_parts(id, before, after)?;
-            let may_merge = old.kind == Kind::Aggregate && merges_by_union(before);
-            let same_members = may_merge || new.member_count <= old.member_count;
+            match old.kind {
+                Kind::Namespace => return Ok(()),
+                Kind::Root => return examine_unit_number(before, after),
+                _ => {}
+            }
+            let same_members = new.member_count <= old.member_count
+                || (old.kind == Kind::Aggregate && merges_by_union(*before));
             require(same_members, before, after, Problem::Stated("it gained members"))?;
         }
-        self.examine_identity(id, before, after)?;
-        if old.member_count > 0 {
-            for member in before.owned().filter(|it| it.is_item() && !it.has(Flags::DETACHABLE)) {
-                self.examine_member(id, member, after)?;
-            }
+        // The scope of a nameless type means nothing.
+        if old.kind != Kind::Nameless {
+            self.examine_setting(id, before, after)?;
         }
-        Ok(())
-    }
-
-    /// Units keep their order, so a root's counterpart has as many full units before it.
-    fn examine_unit_number(&self, before: Entry, after: Entry) -> Examined {
-        let same = before.program.rank(before.tree.unit) == after.program.rank(after.tree.unit);
-        require(same, before, after, Problem::Stated("the unit is another"))
-    }
-
-    /// An entry's own attributes, with its references followed.
-    #[inline]
-    fn examine_node(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
-        let (old, new) = (before.node(), after.node());
-        let (old_references, new_references) = (before.references(), after.references());
-        // A unit's ranges may shrink, and what a dead function says of code is noise.
-        let same_code = old.code == new.code
-            || before.index == 0
-            || (before.has(Flags::DEAD) && after.has(Flags::DEAD) && before.is_item());
-        let same =
-            old.digest == new.digest && same_code && old_references.len() == new_references.len();
-        require(same, before, after, Problem::Attributes)?;
-        for (&old, &new) in old_references.iter().zip(new_references) {
-            self.examine_reference(id, (before, old), (after, new), Extent::Whole)?;
-        }
-        Ok(())
-    }
-
-    fn examine_parts(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
-        let mut new_parts = after.parts();
-        for old in before.parts() {
-            let new =
-                new_parts.next().ok_or_else(|| Stop::Refuted(Finding::missing(old.position())))?;
-            self.examine_node(id, old, new)?;
-        }
-        match new_parts.next() {
-            Some(extra) => {
-                Err(Stop::Refuted(Finding::about_after(extra.position(), "it was added")))
-            }
-            None => Ok(()),
-        }
+        if old.member_count > 0 { self.examine_members(id, before, after) } else { Ok(()) }
     }
 
     /// A definition in place of a declaration. Whether it is the right one is judged later.
-    fn examine_completion(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
-        let is = |entry: Entry, tag| entry.node().tag == tag;
+    fn examine_completion(
+        &mut self,
+        id: ClaimId,
+        before: Linked<'a>,
+        after: Linked<'a>,
+    ) -> Examined {
         let same_sort = [gimli::DW_TAG_union_type, gimli::DW_TAG_enumeration_type]
             .into_iter()
-            .all(|tag| is(before, tag) == is(after, tag));
-        require(same_sort, before, after, Problem::Attributes)?;
+            .all(|tag| (before.tag() == tag) == (after.tag() == tag));
+        require(same_sort && after.is(Kind::Aggregate), before, after, Problem::Attributes)?;
+        require(before.key() == after.key(), before, after, Problem::Names)?;
+        self.spend(1)?;
         let mut new_parts = after.parts();
         for old in before.parts() {
-            let new = new_parts.find(|new| new.node().digest == old.node().digest);
-            let new = new.ok_or_else(|| Stop::Refuted(Finding::missing(old.position())))?;
-            self.examine_node(id, old, new)?;
+            let Some(new) = new_parts.find(|new| new.node().digest == old.node().digest) else {
+                return refute(Finding::missing(old.position()));
+            };
+            let (old, new) = (before.with(old), after.with(new));
+            require(old.node().code == new.node().code, old, new, Problem::Attributes)?;
+            self.examine_references(id, old, old.references().iter(), new, Extent::Whole)?;
         }
         Ok(())
     }
 
-    fn examine_head(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
+    fn examine_head(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
+        self.spend(1)?;
         require(before.kind() == after.kind(), before, after, Problem::Attributes)?;
         if before.is(Kind::Aggregate) {
-            return self.examine_identity(id, before, after);
+            require(before.key() == after.key(), before, after, Problem::Names)?;
+            return self.examine_setting(id, before, after);
         }
         let (old, new) = (before.node(), after.node());
         let same =
             old.digest == new.digest && (old.code == new.code || !after.has(Flags::TIED_TO_CODE));
         require(same, before, after, Problem::Attributes)?;
-        let (old_references, new_references) = (before.references(), after.references());
-        let keeps_all = old_references.len() == new_references.len();
-        let kept = old_references.iter().filter(|it| keeps_all || !it.is_tied_to_code());
-        require(kept.clone().count() == new_references.len(), before, after, Problem::Attributes)?;
-        for (&old, &new) in kept.zip(new_references) {
-            self.examine_reference(id, (before, old), (after, new), Extent::Head)?;
-        }
+        let keeps_all = before.references().len() == after.references().len();
+        let kept = before.references().iter().filter(|it| keeps_all || !it.is_tied_to_code());
+        self.examine_references(id, before, kept, after, Extent::Head)?;
         if !before.is_item() {
             return self.examine_owner(id, before, after);
         }
-        require(self.may_be_dropped(before)?, before, after, Problem::Stated("its code is gone"))?;
+        require(self.may_be_dropped(before), before, after, Problem::Stated("its code is gone"))?;
         // Parameters need not stay, but those that do must be accounted for.
-        let mut old_parameters = parameters(before);
-        for new in parameters(after) {
+        self.spend(before.item().part_count as usize)?;
+        let mut old_parameters = parameters(*before);
+        for new in parameters(*after) {
             if let Some(old) = old_parameters.find(|old| old.node().digest == new.node().digest) {
-                self.graph.claim(old, new, Extent::Head);
+                let [old, new] = [old, new].map(|it| Id::new(it.tree.unit, it.node_index()));
+                self.graph.claim(old, new, Extent::Part);
             }
         }
-        self.examine_identity(id, before, after)
+        require(before.names()? == after.names()?, before, after, Problem::Names)?;
+        self.examine_setting(id, before, after)
     }
 
-    fn examine_stub(&mut self, before: Entry<'a>, after: Entry<'a>) -> Examined {
+    fn examine_stub(&mut self, before: Linked<'a>, after: Linked<'a>) -> Examined {
         let same = after.is(Kind::Function) && before.names()?.symbol() == after.names()?.symbol();
         require(same, before, after, Problem::Stated("the function is another"))?;
-        require(self.may_be_dropped(before)?, before, after, Problem::Stated("its code is gone"))
+        require(self.may_be_dropped(before), before, after, Problem::Stated("its code is gone"))
     }
 
     /// That live code has a copy elsewhere is checked for the unit that holds it.
-    fn may_be_dropped(&self, function: Entry) -> Result<bool> {
+    fn may_be_dropped(&self, function: Linked) -> bool {
         if !function.has(Flags::HAS_CODE) || function.has(Flags::DEAD) {
-            return Ok(function.has(Flags::DETACHABLE));
+            return function.has(Flags::DETACHABLE);
         }
-        Ok(function.tree.unit != self.old_view.units[0]
-            || self.own_items(function.key()?).next().is_none())
+        function.tree.unit != self.old_root.tree.unit
+            || self.own_items(function.key()).next().is_none()
     }
 
-    /// An item's names, language and scope.
-    fn examine_identity(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
-        if before.is(Kind::Nameless) {
-            // Its scope means nothing, but a ghost may be there only to hold it.
-            if before.has(Flags::LOCAL) && after.has(Flags::LOCAL) {
-                let (old, new) = (before.owner(), after.owner());
-                self.graph.claim(old, new, extent_as_owner(old, new));
-            }
-            return Ok(());
-        }
-        let (old, new) = (before.names()?, after.names()?);
-        let same_symbol = before.is(Kind::Aggregate) || old.linkage_name == new.linkage_name;
-        require(old.name == new.name && same_symbol, before, after, Problem::Attributes)?;
-        require(old.path == new.path, before, after, Problem::Stated("its scope changed"))?;
+    /// An item's language and scope.
+    #[inline(always)]
+    fn examine_setting(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
         if let (Some(old), Some(new)) = (before.tree.language, after.tree.language) {
-            let same = old == new || before.node().tag == gimli::DW_TAG_base_type;
+            let same = old == new || before.tag() == gimli::DW_TAG_base_type;
             require(same, before, after, Problem::Stated("its language changed"))?;
         }
         // An entry that inherits its scope may stand anywhere, but a nested function stays nested.
         let is_placed =
             before.has(Flags::LOCAL) && (after.has(Flags::LOCAL) || before.has(Flags::HAS_CODE));
-        let inherits_scope = before.link().is_some() || after.link().is_some();
+        let inherits_scope = before.has(Flags::INHERITS) || after.has(Flags::INHERITS);
         if inherits_scope && !is_placed { Ok(()) } else { self.examine_owner(id, before, after) }
     }
 
-    fn examine_owner(&mut self, id: ClaimId, before: Entry<'a>, after: Entry<'a>) -> Examined {
+    #[inline(always)]
+    fn examine_owner(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
         let (old, new) = (before.owner(), after.owner());
         let moved = || Problem::Stated("its scope changed");
         require(old.kind() == new.kind(), before, after, moved())?;
         if matches!(old.item().kind, Kind::Root | Kind::Namespace) {
             return Ok(());
         }
-        if old.is(Kind::Function) && before.is_item() && has_same_outline(old, new) {
+        if old.is(Kind::Function) && before.is_item() && has_same_outline(*old, *new) {
             require(before.item().block == after.item().block, before, after, moved())?;
         }
-        self.need(id, old, new, extent_as_owner(old, new));
+        self.need(id, old.id(), new.id(), extent_as_owner(*old, *new));
         Ok(())
     }
 
-    /// A method, static member or nested type, or a type or static of a function.
-    fn examine_member(&mut self, id: ClaimId, member: Entry<'a>, holder: Entry<'a>) -> Examined {
-        let key = member.key()?;
+    /// Methods, static members and nested types, or the types and statics of a function.
+    fn examine_members(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
+        self.spend(before.item().member_count as usize)?;
+        let mut members = before.members().filter(|it| !it.has(Flags::DETACHABLE));
+        members.try_for_each(|member| self.examine_member(id, member, after))
+    }
+
+    fn examine_member(&mut self, id: ClaimId, member: Linked<'a>, holder: Linked<'a>) -> Examined {
         let may_stand_in_shell = member.owner().is(Kind::Aggregate)
             && (!member.is(Kind::Variable)
                 || member.item().part_count > 0
@@ -310,99 +197,109 @@ impl<'a> Matcher<'a> {
         let is_ours = self.old_view.contains(member.tree.unit);
         let mut candidates = std::mem::take(&mut self.candidates);
         candidates.clear();
-        candidates.extend(self.own_items(key));
+        self.list_items(member.key(), &mut candidates)?;
         let home = holder.tree.unit;
-        self.shared_items(
-            key,
-            |unit| unit == home || !is_ours || self.sees(unit),
-            &mut candidates,
-        )?;
         if !holder.program.is_partial(home) && !self.sees(home) {
             let catalog = match self.other_catalogs.entry(home) {
                 Slot::Occupied(slot) => slot.into_mut(),
-                Slot::Vacant(slot) => slot.insert(Catalog::of_tree(holder)?),
+                Slot::Vacant(slot) => slot.insert(Catalog::of_trees(&[holder])),
             };
-            candidates.extend(catalog.find(key).map(|listing| holder.with_index(listing.node)));
+            candidates.extend(catalog.find(member.key()));
         }
         self.choices.clear();
         for &candidate in &candidates {
-            let owner = candidate.owner();
-            let is_inside = candidate.tree.unit == home && owner.index == holder.index;
-            if is_inside || (may_stand_in_shell && owner.is_aggregate_declaration()) {
-                self.choices.push(self.graph.claim(member, candidate, Extent::Whole));
+            let unit = candidate.unit();
+            if unit != home && (!may_stand_in_shell || (is_ours && !self.sees(unit))) {
+                continue;
+            }
+            let candidate = self.rewritten(candidate)?;
+            let is_inside = candidate.owner().id() == holder.id();
+            if is_inside || (may_stand_in_shell && candidate.owner().is_aggregate_declaration()) {
+                self.choices.push(self.graph.claim(member.id(), candidate.id(), Extent::Whole));
             }
         }
         self.candidates = candidates;
         if self.choices.is_empty() {
-            return Err(Stop::Refuted(Finding::missing(member.position())));
+            refute(Finding::missing(member.position()))?;
         }
         self.graph.need_any(id, &self.choices);
         Ok(())
     }
 
-    /// `extent` is that of the entry that refers: a ghost may refer to the ghost of its origin.
-    fn examine_reference(
+    /// Pairs some references of one entry with all of another's.
+    fn examine_references(
         &mut self,
         id: ClaimId,
-        (before, old): (Entry<'a>, Reference),
-        (after, new): (Entry<'a>, Reference),
+        before: Linked<'a>,
+        references: impl Iterator<Item = &'a Reference> + Clone,
+        after: Linked<'a>,
         extent: Extent,
     ) -> Examined {
-        let attribute = old.attribute();
-        require(attribute == new.attribute(), before, after, Problem::Attributes)?;
-        let (mut old, new_target) = (before.follow(old)?, new);
-        // Most references are to a type that is already paired, which saves reading the other side.
-        if let Some(known) = self.graph.whole_claim(old, new_target.target())
-            && (old.node().tag != gimli::DW_TAG_subprogram
-                && attribute != gimli::DW_AT_specification)
-        {
-            self.graph.need(id, known);
-            return Ok(());
+        require(
+            references.clone().count() == after.references().len(),
+            before,
+            after,
+            Problem::Attributes,
+        )?;
+        for (&old, &new) in references.zip(after.references()) {
+            let ((old_way, old), (new_way, new)) = (before.edge(old)?, after.edge(new)?);
+            require(old_way == new_way, before, after, Problem::References)?;
+            if let (Some(old), Some(new)) = (old, new) {
+                self.examine_edge(id, (before, old), (after, new), extent)?;
+            }
         }
-        let mut new = after.follow(new_target)?;
-        let strayed = || Problem::Stated("it refers to another entry");
-        require(old.is_item() == new.is_item(), before, after, strayed())?;
-        if !old.is_item() {
-            let (old_owner, new_owner) = (old.owner(), new.owner());
-            let may_be_ghost = old_owner.is(Kind::Function) && old_owner.has(Flags::DETACHABLE);
-            if may_be_ghost && (extent == Extent::Head || !has_same_outline(old_owner, new_owner)) {
-                self.need(id, old, new, Extent::Head);
+        Ok(())
+    }
+
+    /// `extent` is that of the entry that refers: a ghost may refer to the ghost of its origin.
+    fn examine_edge(
+        &mut self,
+        id: ClaimId,
+        (before, old_edge): (Linked<'a>, Edge),
+        (after, new_edge): (Linked<'a>, Edge),
+        extent: Extent,
+    ) -> Examined {
+        let (old, new) = (self.old(old_edge.item)?, self.rewritten(new_edge.item)?);
+        let may_be_ghost = old.is(Kind::Function) && old.has(Flags::DETACHABLE);
+        if old_edge.part != 0 {
+            if may_be_ghost && (extent == Extent::Head || !has_same_outline(*old, *new)) {
+                let [old, new] = [old_edge, new_edge].map(|it| Id::new(it.item.unit(), it.part));
+                self.need(id, old, new, Extent::Part);
             } else {
-                require(old.node().slot == new.node().slot, before, after, strayed())?;
-                self.need(id, old_owner, new_owner, Extent::Whole);
+                let strayed = Problem::Stated("it refers to another entry");
+                let slot = |owner: Linked, edge: Edge| owner.with_node(edge.part).node().slot;
+                require(slot(old, old_edge) == slot(new, new_edge), before, after, strayed)?;
+                self.need(id, old.id(), new.id(), Extent::Whole);
             }
             return Ok(());
         }
-        if attribute == gimli::DW_AT_specification {
-            (old, new) = (past_relays(old)?, past_relays(new)?);
-        }
-        let extent = if !old.has(Flags::DETACHABLE) || !old.is(Kind::Function) {
+        let extent = if !may_be_ghost {
             Extent::Whole
         } else if new.has(Flags::DECLARATION)
             && !old.has(Flags::DECLARATION)
             && old.has(Flags::HAS_CODE)
         {
-            let inherits =
-                matches!(attribute, gimli::DW_AT_specification | gimli::DW_AT_abstract_origin)
-                    && before.node().tag != gimli::DW_TAG_GNU_call_site;
-            require(
-                !inherits,
-                before,
-                after,
-                Problem::Stated("the entry that it inherits from is gone"),
-            )?;
+            let orphaned = Problem::Stated("the entry that it inherits from is gone");
+            require(!old_edge.is_inherited, before, after, orphaned)?;
             Extent::Stub
         } else if extent == Extent::Head || old.has(Flags::HAS_CODE) {
-            extent_as_owner(old, new)
+            extent_as_owner(*old, *new)
         } else {
             Extent::Whole
         };
-        self.need(id, old, new, extent);
+        self.need(id, old.id(), new.id(), extent);
         Ok(())
     }
 }
 
+/// Units keep their order, so a root's counterpart has as many full units before it.
+fn examine_unit_number(before: Linked, after: Linked) -> Examined {
+    let same = before.program.rank(before.tree.unit) == after.program.rank(after.tree.unit);
+    require(same, before, after, Problem::Stated("the unit is another"))
+}
+
 /// Whether a definition stands where a declaration stood.
+#[inline]
 pub fn is_completion(before: Entry, after: Entry) -> bool {
     before.is_aggregate_declaration() && !after.has(Flags::DECLARATION)
 }
@@ -413,23 +310,17 @@ fn merges_by_union(aggregate: Entry) -> bool {
 }
 
 /// How much of a class or function must be there for it to hold another entry.
+#[inline]
 fn extent_as_owner(before: Entry, after: Entry) -> Extent {
     let may_be_ghost =
         before.is(Kind::Function) && before.has(Flags::DETACHABLE) && !after.has(Flags::HAS_CODE);
     if may_be_ghost || after.is_aggregate_declaration() { Extent::Head } else { Extent::Whole }
 }
 
+#[inline]
 fn has_same_outline(before: Entry, after: Entry) -> bool {
     before.item().part_count == after.item().part_count
         && before.has(Flags::HAS_CODE) == after.has(Flags::HAS_CODE)
-}
-
-/// A relay has the names of its target, and computing those rules out a cycle.
-fn past_relays(mut entry: Entry) -> Result<Entry> {
-    while entry.has(Flags::BARE) && entry.is_relay()? {
-        entry = entry.follow(entry.references()[0])?;
-    }
-    Ok(entry)
 }
 
 /// A function's own parameters, and those in its parameter packs.
@@ -437,7 +328,7 @@ fn parameters(function: Entry) -> impl Iterator<Item = Entry> {
     let mut next = 0;
     function.parts().filter(move |part| {
         let is_parameter = matches!(
-            part.node().tag,
+            part.tag(),
             gimli::DW_TAG_formal_parameter
                 | gimli::DW_TAG_unspecified_parameters
                 | gimli::DW_TAG_template_type_parameter
@@ -446,9 +337,9 @@ fn parameters(function: Entry) -> impl Iterator<Item = Entry> {
                 | gimli::DW_TAG_GNU_template_parameter_pack
                 | gimli::DW_TAG_GNU_formal_parameter_pack
         );
-        if part.index >= next && !is_parameter {
+        if part.node_index() >= next && !is_parameter {
             next = part.node().end;
         }
-        part.index >= next
+        part.node_index() >= next
     })
 }

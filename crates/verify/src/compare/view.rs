@@ -14,12 +14,12 @@ pub struct View {
 
 impl View {
     pub fn of(root: Entry) -> Result<Self> {
-        let members = vec![0; root.program.unit_count().div_ceil(64)];
+        let members = vec![0; root.program.unit_count().div_ceil(64) as usize];
         let mut view = Self { units: Vec::new(), common_imports: Vec::new(), members };
         view.add(root.tree.unit);
         let mut next = 0;
         while let Some(&unit) = view.units.get(next) {
-            let tree = if next == 0 { root.tree } else { root.program.tree(unit)? };
+            let tree = if next == 0 { root.tree } else { root.program.root(unit)?.tree };
             tree.imports.iter().for_each(|&imported| view.add(imported));
             view.common_imports.extend(&tree.common_imports);
             next += 1;
@@ -37,6 +37,6 @@ impl View {
     }
 
     pub fn contains(&self, unit: u32) -> bool {
-        self.members[unit as usize / 64] >> (unit % 64) & 1 != 0
+        self.members.get(unit as usize / 64).is_some_and(|word| word >> (unit % 64) & 1 != 0)
     }
 }

@@ -3,12 +3,15 @@
 //! Each attribute's name and value are mixed and the results added, so their order is free. There
 //! is one sum for each group of attributes that some rule treats apart from the others.
 
+use std::ops::{Index, IndexMut};
+
 use dwindle_dwarf::Reader;
-use gimli::{Attribute, DwAt, DwTag, Range, UnitOffset};
+use gimli::{Attribute, DwAt, DwTag, Range};
 
 use super::expression::{Expressions, Storage};
 use super::paths::Spelling;
-use super::unit::{Value, printable};
+use super::roles::{Group, Role, may_be_location_list, role, takes_sign_of_type};
+use super::unit::Value;
 use super::{Flags, Position, Reference, Unit, locations};
 use crate::digest::{add, mix, of_bytes};
 use crate::error::Fault;
@@ -23,17 +26,23 @@ const NEGATIVE_OR_LARGE: u64 = 0x7369_676e;
 pub struct Digests {
     pub name: Option<Name>,
     pub linkage_name: Option<Name>,
-    /// Where the source declares it.
-    pub place: u64,
-    /// A type's size, or a member's offset.
-    pub layout: u64,
-    /// What is only true of one copy of machine code.
-    pub code: u64,
-    pub other: u64,
+    sums: [u64; 4],
     pub flags: Flags,
     pub has_specification: bool,
-    /// `DW_AT_import`, when it leads into the common file.
-    pub common_import: Option<u64>,
+}
+
+impl Index<Group> for Digests {
+    type Output = u64;
+
+    fn index(&self, group: Group) -> &u64 {
+        &self.sums[group as usize]
+    }
+}
+
+impl IndexMut<Group> for Digests {
+    fn index_mut(&mut self, group: Group) -> &mut u64 {
+        &mut self.sums[group as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,90 +81,93 @@ impl Pc {
 pub struct Decoder<'a> {
     unit: &'a Unit<'a>,
     pub expressions: Expressions,
-    /// The live code of the entry last read.
+    /// The live code of the last entry that had code.
     pub ranges: Vec<Range>,
+    /// The last `DW_AT_import` that led into a common file which is not followed.
+    pub common_import: Option<u64>,
+    pending: Pending<'a>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(unit: &'a Unit<'a>) -> Self {
-        Self { unit, expressions: Expressions::default(), ranges: Vec::new() }
+        Self {
+            unit,
+            expressions: Expressions::default(),
+            ranges: Vec::new(),
+            common_import: None,
+            pending: Pending::default(),
+        }
     }
 
     /// Inside a dead function, what describes code is noise and is passed over.
     #[inline(always)]
-    pub fn digest(
+    pub fn attribute(
         &mut self,
         tag: DwTag,
         in_dead_code: bool,
-        attributes: impl Iterator<Item = gimli::Result<Attribute<Reader<'a>>>>,
-    ) -> Result<Digests, Fault> {
-        let mut digests = Digests::default();
-        let mut pending = Pending::default();
-        let mut has_code = false;
-        for attribute in attributes {
-            let attribute = attribute?;
-            let (name, value) = (attribute.name(), attribute.raw_value());
-            let term = |digest| mix(name.0.into(), digest);
-            match name {
-                gimli::DW_AT_sibling => {}
-                gimli::DW_AT_name => digests.name = Some(self.unit.name(value)?),
-                gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
-                    digests.linkage_name = Some(self.unit.name(value)?);
+        attribute: &Attribute<Reader<'a>>,
+        digests: &mut Digests,
+    ) -> Result<(), Fault> {
+        let (name, value) = (attribute.name(), attribute.raw_value());
+        let term = |digest| mix(name.0.into(), digest);
+        match role(name) {
+            Role::Plumbing => {}
+            Role::Name => digests.name = Some(self.unit.name(value)?),
+            Role::LinkageName => digests.linkage_name = Some(self.unit.name(value)?),
+            Role::DeclarationFile => {
+                add(&mut digests[Group::Place], term(self.file(value, Spelling::Normalized)?));
+            }
+            Role::CallFile => {
+                add(&mut digests[Group::Other], term(self.file(value, Spelling::Exact)?))
+            }
+            Role::Term(Group::Code) => match (name, value) {
+                (
+                    gimli::DW_AT_location,
+                    Value::Exprloc(gimli::Expression(bytes)) | Value::Block(bytes),
+                ) => {
+                    self.location(tag, in_dead_code, bytes, digests)?;
                 }
-                gimli::DW_AT_decl_file => {
-                    add(&mut digests.place, term(self.file(value, Spelling::Normalized)?));
+                _ if in_dead_code => {}
+                (gimli::DW_AT_location, _) => self.pending.location_list = Some(as_list(value)),
+                (gimli::DW_AT_GNU_locviews, _) => {
+                    self.pending.views = Some(section_offset(name, value)?)
                 }
-                gimli::DW_AT_decl_line | gimli::DW_AT_decl_column => {
-                    add(&mut digests.place, term(self.value(name, value)?));
-                }
-                gimli::DW_AT_call_file => {
-                    add(&mut digests.other, term(self.file(value, Spelling::Exact)?));
-                }
-                gimli::DW_AT_byte_size
-                | gimli::DW_AT_data_member_location
-                | gimli::DW_AT_data_bit_offset => {
-                    add(&mut digests.layout, term(self.value(name, value)?));
-                }
-                gimli::DW_AT_declaration if is_set(value) => digests.flags |= Flags::DECLARATION,
-                gimli::DW_AT_GNU_locviews => pending.views = Some(section_offset(name, value)?),
-                gimli::DW_AT_location => match value {
-                    Value::Exprloc(gimli::Expression(bytes)) | Value::Block(bytes) => {
-                        self.location(tag, in_dead_code, bytes, &mut digests)?;
-                    }
-                    _ if in_dead_code => {}
-                    _ => pending.location_list = Some(as_list(value)),
-                },
-                _ if describes_code(name) && in_dead_code => {}
-                gimli::DW_AT_low_pc => {
-                    (has_code, pending.low_pc) = (true, Some(self.pc(value)?.resolve(0)));
-                }
-                gimli::DW_AT_high_pc => pending.high_pc = Some(self.pc(value)?),
-                gimli::DW_AT_entry_pc => {
-                    (has_code, pending.entry_pc) = (true, Some(self.pc(value)?))
-                }
-                gimli::DW_AT_ranges => (has_code, pending.ranges) = (true, Some(attribute.value())),
-                _ if describes_code(name) => add(&mut digests.code, term(self.value(name, value)?)),
-                _ if is_unit_plumbing(name) => {}
-                _ => {
-                    note_flags(name, value, &mut digests);
-                    let digest = self.value(name, value)?;
-                    if !self.is_followed(value) {
-                        add(&mut digests.other, term(digest));
-                    }
+                (gimli::DW_AT_low_pc, _) => self.pending.low_pc = Some(self.pc(value)?.resolve(0)),
+                (gimli::DW_AT_high_pc, _) => self.pending.high_pc = Some(self.pc(value)?),
+                (gimli::DW_AT_entry_pc, _) => self.pending.entry_pc = Some(self.pc(value)?),
+                (gimli::DW_AT_ranges, _) => self.pending.ranges = Some(attribute.value()),
+                _ => add(&mut digests[Group::Code], term(self.value(name, value)?)),
+            },
+            _ if name == gimli::DW_AT_declaration && is_set(value) => {
+                digests.flags |= Flags::DECLARATION
+            }
+            Role::Term(group) => {
+                note_flags(name, value, digests);
+                let digest = self.value(name, value)?;
+                if group != Group::Other || !self.is_followed(value) {
+                    add(&mut digests[group], term(digest));
                 }
             }
         }
-        if let Some(list) = pending.location_list {
+        Ok(())
+    }
+
+    /// Call after the last attribute of an entry.
+    #[inline]
+    pub fn finish(&mut self, digests: &mut Digests) -> Result<(), Fault> {
+        let views = self.pending.views.take();
+        if let Some(list) = self.pending.location_list.take() {
             let name = gimli::DW_AT_location;
-            let list =
-                locations::digest(self.unit, &mut self.expressions, name, list, pending.views);
-            add(&mut digests.code, list?);
+            let list = locations::digest(self.unit, &mut self.expressions, name, list, views);
+            add(&mut digests[Group::Code], list?);
         }
-        self.ranges.clear();
-        if has_code {
-            self.addresses(&pending, &mut digests)?;
+        let Pending { low_pc, entry_pc, ranges, .. } = &self.pending;
+        if low_pc.is_some() || entry_pc.is_some() || ranges.is_some() {
+            let pending = std::mem::take(&mut self.pending);
+            self.addresses(&pending, digests)?;
         }
-        Ok(digests)
+        self.pending.high_pc = None;
+        Ok(())
     }
 
     fn location(
@@ -169,17 +181,18 @@ impl<'a> Decoder<'a> {
         let (digest, storage) = self.expressions.digest(self.unit, gimli::DW_AT_location, bytes)?;
         match storage {
             Storage::Addressed | Storage::Static if tag == gimli::DW_TAG_variable => {
-                add(&mut digests.other, digest);
+                add(&mut digests[Group::Other], digest);
                 digests.flags |= Flags::ADDRESSED;
                 digests.flags |= Flags::STATIC.when(storage == Storage::Static);
             }
             _ if in_dead_code => self.expressions.references.truncate(reference_count),
-            _ => add(&mut digests.code, digest),
+            _ => add(&mut digests[Group::Code], digest),
         }
         Ok(())
     }
 
     fn addresses(&mut self, pending: &Pending<'a>, digests: &mut Digests) -> Result<(), Fault> {
+        self.ranges.clear();
         match (pending.ranges, pending.low_pc) {
             (Some(list), _) => self.unit.live_ranges(list, &mut self.ranges)?,
             (None, Some(begin)) if self.unit.is_code(begin) => {
@@ -197,7 +210,7 @@ impl<'a> Decoder<'a> {
         if let Some(entry) = entry.or(base).filter(|&address| self.unit.is_code(address)) {
             digest = mix(digest, entry);
         }
-        add(&mut digests.code, digest);
+        add(&mut digests[Group::Code], digest);
         if pending.ranges.is_some() || pending.low_pc.is_some() {
             digests.flags |= Flags::HAS_CODE | Flags::DEAD.when(self.ranges.is_empty());
         }
@@ -225,8 +238,10 @@ impl<'a> Decoder<'a> {
             Value::Data2(number) => Ok(fixed_width(name, number.into(), 16)),
             Value::Sdata(number) => Ok(number as u64),
             Value::Flag(flag) => Ok(flag.into()),
-            Value::UnitRef(offset) => Ok(self.refer(name, self.unit.start, offset.0)),
-            Value::DebugInfoRef(offset) => Ok(self.refer(name, self.unit.file.start, offset.0)),
+            Value::UnitRef(offset) => Ok(self.refer(name, self.unit.position_of(offset.0 as u64))),
+            Value::DebugInfoRef(offset) => {
+                Ok(self.refer(name, self.unit.program.position_of(offset.0 as u64)))
+            }
             Value::DebugStrRef(_) => self.unit.string_digest(value),
             _ => self.rare_value(name, value),
         }
@@ -241,8 +256,11 @@ impl<'a> Decoder<'a> {
             Value::DebugAddrIndex(index) => mix(ADDRESS, self.unit.address(index)?),
             Value::DebugTypesRef(signature) => mix(SIGNATURE, signature.0),
             Value::DebugInfoRefSup(offset) => match &self.unit.program.common {
-                Some(common) => self.refer(name, common.start, offset.0),
-                None => mix(COMMON_ENTRY, offset.0 as u64),
+                Some(common) => self.refer(name, common.position_of(offset.0 as u64)),
+                None => {
+                    self.common_import = (name == gimli::DW_AT_import).then_some(offset.0 as u64);
+                    mix(COMMON_ENTRY, offset.0 as u64)
+                }
             },
             Value::Block(bytes)
                 if matches!(name, gimli::DW_AT_const_value | gimli::DW_AT_discr_list) =>
@@ -264,7 +282,7 @@ impl<'a> Decoder<'a> {
 
     /// Such a value is compared by where it leads.
     #[inline]
-    fn is_followed(&self, value: Value) -> bool {
+    pub fn is_followed(&self, value: Value) -> bool {
         match value {
             Value::UnitRef(_) | Value::DebugInfoRef(_) => true,
             Value::DebugInfoRefSup(_) => self.unit.program.common.is_some(),
@@ -273,8 +291,8 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    fn refer(&mut self, name: DwAt, base: Position, offset: usize) -> u64 {
-        self.expressions.references.push(Reference::new(name, base.saturating_add(offset as u64)));
+    fn refer(&mut self, name: DwAt, target: Position) -> u64 {
+        self.expressions.references.push(Reference::new(name, target));
         0
     }
 }
@@ -304,17 +322,8 @@ fn as_list(value: Value) -> Value {
 
 /// Readers extend some constants by the sign of a type. With the top bit set, the width matters.
 #[inline]
-fn fixed_width(name: DwAt, number: u64, bits: u32) -> u64 {
-    let takes_sign_of_type = || {
-        matches!(
-            name,
-            gimli::DW_AT_const_value
-                | gimli::DW_AT_lower_bound
-                | gimli::DW_AT_upper_bound
-                | gimli::DW_AT_discr_value
-        )
-    };
-    if takes_sign_of_type() && number >> (bits - 1) != 0 {
+pub fn fixed_width(name: DwAt, number: u64, bits: u32) -> u64 {
+    if number >> (bits - 1) != 0 && takes_sign_of_type(name) {
         mix(NEGATIVE_OR_LARGE + u64::from(bits), number)
     } else {
         number
@@ -322,131 +331,14 @@ fn fixed_width(name: DwAt, number: u64, bits: u32) -> u64 {
 }
 
 #[inline]
-fn note_flags(name: DwAt, value: Value, digests: &mut Digests) {
+pub fn note_flags(name: DwAt, value: Value, digests: &mut Digests) {
     match (name, value) {
         (gimli::DW_AT_external, _) => digests.flags |= Flags::EXTERNAL.when(is_set(value)),
         (gimli::DW_AT_specification, _) => digests.has_specification = true,
         (gimli::DW_AT_inline, _) => digests.flags |= Flags::INLINE,
-        (gimli::DW_AT_export_symbols, _) => digests.flags |= Flags::EXPORTS.when(is_set(value)),
-        (gimli::DW_AT_enum_class, _) => digests.flags |= Flags::ENUM_CLASS.when(is_set(value)),
-        (gimli::DW_AT_import, Value::DebugInfoRefSup(offset)) => {
-            digests.common_import = Some(offset.0 as u64);
+        (gimli::DW_AT_export_symbols | gimli::DW_AT_enum_class, _) => {
+            digests.flags |= Flags::RESCOPES.when(is_set(value))
         }
         _ => {}
     }
-}
-
-/// The attributes that a function's ghost, and the entries under it, go without.
-#[inline]
-pub fn describes_code(name: DwAt) -> bool {
-    matches!(
-        name,
-        gimli::DW_AT_low_pc
-            | gimli::DW_AT_high_pc
-            | gimli::DW_AT_ranges
-            | gimli::DW_AT_entry_pc
-            | gimli::DW_AT_location
-            | gimli::DW_AT_frame_base
-            | gimli::DW_AT_static_link
-            | gimli::DW_AT_return_addr
-            | gimli::DW_AT_GNU_entry_view
-            | gimli::DW_AT_call_all_calls
-            | gimli::DW_AT_call_all_source_calls
-            | gimli::DW_AT_call_all_tail_calls
-            | gimli::DW_AT_call_return_pc
-            | gimli::DW_AT_call_pc
-            | gimli::DW_AT_call_value
-            | gimli::DW_AT_call_target
-            | gimli::DW_AT_GNU_all_call_sites
-            | gimli::DW_AT_GNU_all_source_call_sites
-            | gimli::DW_AT_GNU_all_tail_call_sites
-            | gimli::DW_AT_GNU_call_site_value
-            | gimli::DW_AT_GNU_call_site_target
-    )
-}
-
-/// A unit's pointers to its tables, whose content is compared and not their place.
-#[inline]
-fn is_unit_plumbing(name: DwAt) -> bool {
-    matches!(
-        name,
-        gimli::DW_AT_stmt_list
-            | gimli::DW_AT_macros
-            | gimli::DW_AT_GNU_macros
-            | gimli::DW_AT_macro_info
-            | gimli::DW_AT_str_offsets_base
-            | gimli::DW_AT_addr_base
-            | gimli::DW_AT_rnglists_base
-            | gimli::DW_AT_loclists_base
-            | gimli::DW_AT_GNU_addr_base
-            | gimli::DW_AT_GNU_ranges_base
-            | gimli::DW_AT_GNU_pubnames
-            | gimli::DW_AT_GNU_pubtypes
-    )
-}
-
-fn may_be_location_list(name: DwAt) -> bool {
-    matches!(
-        name,
-        gimli::DW_AT_frame_base
-            | gimli::DW_AT_string_length
-            | gimli::DW_AT_return_addr
-            | gimli::DW_AT_data_member_location
-            | gimli::DW_AT_segment
-            | gimli::DW_AT_static_link
-            | gimli::DW_AT_use_location
-            | gimli::DW_AT_vtable_elem_location
-    )
-}
-
-/// One attribute for a report: its name, digests to compare it by, and its value in words.
-pub type Described = (DwAt, Digests, String);
-
-pub fn describe_attributes(unit: &Unit, position: Position) -> Result<Vec<Described>, Fault> {
-    let entry = unit.inner.entry(UnitOffset((position - unit.start) as usize))?;
-    let mut decoder = Decoder::new(unit);
-    let mut described = Vec::new();
-    for attribute in entry.attrs() {
-        let name = attribute.name();
-        let partner = match name {
-            gimli::DW_AT_high_pc => entry.attr(gimli::DW_AT_low_pc),
-            gimli::DW_AT_location => entry.attr(gimli::DW_AT_GNU_locviews),
-            _ => None,
-        };
-        let together = partner.into_iter().chain([attribute]).copied().map(Ok);
-        let mut digests = decoder.digest(entry.tag(), false, together)?;
-        for name in [&mut digests.name, &mut digests.linkage_name].into_iter().flatten() {
-            *name = Name::Digested(unit.name_digest(*name)?);
-        }
-        if decoder.is_followed(attribute.raw_value()) && name != gimli::DW_AT_sibling {
-            described.push((name, Digests::default(), "a reference".into()));
-        } else if digests != Digests::default() {
-            described.push((name, digests, value_in_words(unit, attribute.value())?));
-        }
-    }
-    Ok(described)
-}
-
-fn value_in_words<'a>(unit: &Unit<'a>, value: Value<'a>) -> Result<String, Fault> {
-    const MOST_BYTES: usize = 32;
-    let quoted = |bytes: &[u8]| format!("\"{}\"", printable(bytes));
-    Ok(match value {
-        Value::FileIndex(number) => match unit.path(number, Spelling::Exact)? {
-            Some(path) => quoted(&path),
-            None => format!("file {number}"),
-        },
-        Value::Addr(address) => format!("{address:#x}"),
-        Value::DebugAddrIndex(index) => format!("{:#x}", unit.address(index)?),
-        Value::Block(bytes) | Value::Exprloc(gimli::Expression(bytes)) => {
-            format!("{:02x?}", &bytes.slice()[..bytes.len().min(MOST_BYTES)])
-        }
-        Value::LocationListsRef(offset) => format!("the list at {:#x}", offset.0),
-        Value::RangeListsRef(offset) => format!("the list at {:#x}", offset.0),
-        Value::Sdata(number) => number.to_string(),
-        _ => match (value.udata_value(), unit.string(value)) {
-            (Some(number), _) => number.to_string(),
-            (_, Ok(text)) => quoted(text),
-            _ => format!("{value:?}"),
-        },
-    })
 }

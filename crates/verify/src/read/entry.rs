@@ -1,8 +1,9 @@
 //! A handle on one entry, for moving about the trees.
 
-use gimli::{DwAt, Range};
+use gimli::{DwAt, DwTag, Range};
 
-use super::tree::{Item, Node};
+use super::roles::is_inheritance;
+use super::tree::{Facts, Item, Node};
 use super::{Flags, Kind, Position, Program, Reference, Tree};
 use crate::error::{Error, Fault, Result};
 
@@ -10,25 +11,66 @@ use crate::error::{Error, Fault, Result};
 pub struct Entry<'a> {
     pub program: &'a Program<'a>,
     pub tree: &'a Tree,
-    pub index: u32,
+    /// The index of its item, or for a part of its owner's.
+    item: u32,
+    /// The index of its node if it is a part, and else 0.
+    part: u32,
+}
+
+/// Names an item or a node of one file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(u64);
+
+impl Id {
+    pub fn new(unit: u32, index: u32) -> Self {
+        Self(u64::from(unit) << 32 | u64::from(index))
+    }
+
+    pub fn unit(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    pub fn index(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 impl<'a> Entry<'a> {
     pub fn root(program: &'a Program<'a>, tree: &'a Tree) -> Self {
-        Self { program, tree, index: 0 }
+        Self { program, tree, item: 0, part: 0 }
     }
 
-    pub fn at(program: &'a Program<'a>, tree: &'a Tree, position: Position) -> Option<Self> {
-        tree.node_at(position).map(|index| Self { program, tree, index })
+    /// The entry of the same tree that starts at a position.
+    #[inline]
+    pub fn at(self, position: Position) -> Option<Self> {
+        self.tree.node_at(position).map(|index| self.with_node(index))
     }
 
-    /// Another node of the same tree.
-    pub fn with_index(self, index: u32) -> Self {
-        Self { index, ..self }
+    #[inline]
+    pub fn with_node(self, index: u32) -> Self {
+        let node = &self.tree.nodes[index as usize];
+        Self { item: node.item, part: if node.slot == 0 { 0 } else { index }, ..self }
     }
 
+    #[inline]
+    pub fn with_item(self, item: u32) -> Self {
+        Self { item, part: 0, ..self }
+    }
+
+    /// Of its item, or for a part of its owner's.
+    #[inline]
+    pub fn id(self) -> Id {
+        Id::new(self.tree.unit, self.item)
+    }
+
+    #[inline]
+    pub fn node_index(self) -> u32 {
+        if self.is_item() { self.item().node } else { self.part }
+    }
+
+    #[inline]
     pub fn node(self) -> &'a Node {
-        &self.tree.nodes[self.index as usize]
+        &self.tree.nodes[self.node_index() as usize]
     }
 
     pub fn position(self) -> Position {
@@ -36,67 +78,97 @@ impl<'a> Entry<'a> {
     }
 
     /// Whether any of these flags is set.
+    #[inline]
     pub fn has(self, flags: Flags) -> bool {
-        self.node().flags.has_any(flags)
+        if self.is_item() { self.item().flags } else { self.node().flags }.has_any(flags)
     }
 
+    #[inline]
+    pub fn tag(self) -> DwTag {
+        if self.is_item() { self.item().tag } else { self.node().tag }
+    }
+
+    #[inline]
     pub fn is_item(self) -> bool {
-        self.has(Flags::ITEM)
+        self.part == 0
     }
 
+    pub fn has_children(self) -> bool {
+        self.node().end > self.node_index() + 1
+    }
+
+    #[inline]
     pub fn owner(self) -> Self {
-        self.with_index(self.node().owner)
+        self.with_item(if self.is_item() { self.item().owner } else { self.item })
     }
 
     /// This entry's item, or for a part its owner's.
+    #[inline]
     pub fn item(self) -> &'a Item {
-        let holder = if self.is_item() { self } else { self.owner() };
-        &self.tree.items[holder.node().slot as usize]
+        &self.tree.items[self.item as usize]
+    }
+
+    #[inline]
+    pub fn facts(self) -> &'a Facts {
+        &self.tree.facts[self.item as usize]
     }
 
     /// None for a part.
+    #[inline]
     pub fn kind(self) -> Option<Kind> {
         self.is_item().then(|| self.item().kind)
     }
 
+    #[inline]
     pub fn is(self, kind: Kind) -> bool {
         self.kind() == Some(kind)
     }
 
+    #[inline]
     pub fn is_aggregate_declaration(self) -> bool {
-        self.has(Flags::DECLARATION) && self.is(Kind::Aggregate)
+        self.is(Kind::Aggregate) && self.has(Flags::DECLARATION)
+    }
+
+    pub fn is_plain_declaration(self) -> bool {
+        self.has(Flags::DECLARATION) && self.has(Flags::BARE) && self.references().is_empty()
+    }
+
+    /// Whether it stands directly in a unit or a namespace.
+    #[inline]
+    pub fn is_global(self) -> bool {
+        matches!(self.owner().item().kind, Kind::Root | Kind::Namespace)
     }
 
     /// All items of this tree but its root.
-    pub fn tree_items(self) -> impl Iterator<Item = Self> {
-        self.tree.items[1..].iter().map(move |item| self.with_index(item.node))
+    pub fn tree_items(self) -> impl DoubleEndedIterator<Item = Self> {
+        (1..self.tree.items.len() as u32).map(move |item| self.with_item(item))
     }
 
-    /// An item's parts and the items that it owns, in order.
-    pub fn owned(self) -> impl Iterator<Item = Self> {
-        let (mut next, end) = (self.index + 1, self.node().end);
-        std::iter::from_fn(move || {
-            let entry = (next < end).then(|| self.with_index(next))?;
-            next = if entry.is_item() { entry.node().end } else { next + 1 };
-            Some(entry)
+    /// An item's parts, in order.
+    #[inline]
+    pub fn parts(self) -> impl Iterator<Item = Self> {
+        let mut next = self.item().node + 1;
+        (0..self.item().part_count).map(move |_| {
+            while self.tree.nodes[next as usize].slot == 0 {
+                next = self.tree.nodes[next as usize].end;
+            }
+            next += 1;
+            Self { part: next - 1, ..self }
         })
     }
 
-    pub fn parts(self) -> impl Iterator<Item = Self> {
-        self.owned().filter(|entry| !entry.is_item()).take(self.item().part_count as usize)
-    }
-
     /// Sorted by attribute.
+    #[inline]
     pub fn references(self) -> &'a [Reference] {
-        let next = self.tree.nodes.get(self.index as usize + 1);
+        let next = self.tree.nodes.get(self.node_index() as usize + 1);
         let end = next.map_or(self.tree.references.len(), |next| next.first_reference as usize);
         &self.tree.references[self.node().first_reference as usize..end]
     }
 
     #[inline]
     pub fn follow(self, reference: Reference) -> Result<Self> {
-        match self.tree.node_at(reference.target()) {
-            Some(index) => Ok(self.with_index(index)),
+        match self.at(reference.target()) {
+            Some(entry) => Ok(entry),
             None => self.follow_out_of_tree(reference),
         }
     }
@@ -112,20 +184,17 @@ impl<'a> Entry<'a> {
     }
 
     /// The reference to the declaration or abstract instance that this entry inherits from.
+    #[inline]
     pub fn link(self) -> Option<Reference> {
-        self.references().iter().copied().find(|reference| {
-            matches!(
-                reference.attribute(),
-                gimli::DW_AT_specification | gimli::DW_AT_abstract_origin
-            )
-        })
+        let references = if self.has(Flags::INHERITS) { self.references() } else { &[] };
+        references.iter().copied().find(|reference| is_inheritance(reference.attribute()))
     }
 
     /// The live code of a root or a function.
     pub fn code(self) -> impl Iterator<Item = Range> {
         let code = &self.tree.code;
-        let first = code.partition_point(|&(node, _)| node < self.index);
-        code[first..].iter().take_while(move |(node, _)| *node == self.index).map(|it| it.1)
+        let first = code.partition_point(|&(item, _)| item < self.item);
+        code[first..].iter().take_while(move |(item, _)| *item == self.item).map(|it| it.1)
     }
 
     pub fn error(self, cause: &'static str) -> Error {

@@ -34,8 +34,8 @@ impl Expressions {
     ) -> Result<(u64, Storage), Fault> {
         let Self { references, starts, jumps } = self;
         let mut refer = |position| references.push(Reference::new(attribute, position));
-        let local = |offset: UnitOffset| unit.start.saturating_add(offset.0 as u64);
-        let global = |offset: DebugInfoOffset| unit.file.start.saturating_add(offset.0 as u64);
+        let local = |offset: UnitOffset| unit.position_of(offset.0 as u64);
+        let global = |offset: DebugInfoOffset| unit.program.position_of(offset.0 as u64);
         let encoding = unit.inner.encoding();
         let (mut digest, mut addressed, mut live, mut computed) = (1, false, false, false);
         let mut rest = bytes;

@@ -18,7 +18,7 @@ pub fn digest(
     list: Value,
     views: Option<u64>,
 ) -> Result<u64, Fault> {
-    let dwarf = &unit.file.dwarf;
+    let dwarf = &unit.program.dwarf;
     let offset = match list {
         Value::DebugLocListsIndex(index) => dwarf.locations_offset(&unit.inner, index)?,
         Value::LocationListsRef(offset) => offset,
@@ -73,7 +73,7 @@ pub fn digest(
 }
 
 fn view_reader<'a>(unit: &Unit<'a>, offset: u64) -> Result<Reader<'a>, Fault> {
-    let sections = unit.file.sections;
+    let sections = unit.program.sections;
     let name = if unit.inner.version() >= 5 { ".debug_loclists" } else { ".debug_loc" };
     let mut reader = Reader::new(sections.get(name), sections.endian);
     reader.skip(offset as usize)?;

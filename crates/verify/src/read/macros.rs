@@ -45,7 +45,7 @@ impl Run {
 impl<'a> Unit<'a> {
     /// 0 for a unit without macros.
     pub fn macro_digest(&self) -> Result<u64, Fault> {
-        let dwarf = &self.file.dwarf;
+        let dwarf = &self.program.dwarf;
         let mut run = Run::EMPTY;
         for attribute in self.root()?.attrs() {
             let value = attribute.raw_value();
@@ -67,7 +67,7 @@ impl<'a> Unit<'a> {
     /// File numbers are read by the unit's line table, so the macros may not name another.
     fn check_macro_line_table(&self, offset: usize) -> Result<(), Fault> {
         use gimli::{Format, Reader as _};
-        let sections = self.file.sections;
+        let sections = self.program.sections;
         let mut header = Reader::new(sections.get(".debug_macro"), sections.endian);
         header.skip(offset.saturating_add(2))?;
         let flags = header.read_u8()?;
@@ -116,7 +116,7 @@ impl<'a> Unit<'a> {
             } else {
                 known.insert(imported, looped);
                 importers.push((table, entries, run));
-                let file = self.program.common.as_ref().filter(|_| imported.0).unwrap_or(self.file);
+                let file = self.program.common.filter(|_| imported.0).unwrap_or(self.program);
                 (table, run) = (imported, Run::EMPTY);
                 entries = file.dwarf.macros(DebugMacroOffset(imported.1))?;
             }

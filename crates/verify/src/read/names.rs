@@ -4,13 +4,20 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Entry, Flags, Kind};
-use crate::digest::{mix, mix_all};
+use crate::digest::mix;
 use crate::error::Result;
 
 /// Scopes and links that are longer than this are taken for a cycle.
 const MAX_CHAIN: usize = 1 << 16;
 /// How many pointers and qualifiers a label looks through.
 const LABEL_DEPTH: usize = 8;
+
+/// Where a label ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    FirstName,
+    PastTypedefs,
+}
 
 /// Digests of an item's names, inherited ones included. A missing name is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +47,7 @@ impl<'a> Entry<'a> {
 
     #[inline]
     fn known_names(self) -> Option<Names> {
-        let item = self.item();
+        let item = self.facts();
         let path = item.path.load(Acquire);
         let (name, linkage_name) = (item.name.load(Relaxed), item.linkage_name.load(Relaxed));
         (path != 0).then_some(Names { path, name, linkage_name })
@@ -50,10 +57,10 @@ impl<'a> Entry<'a> {
         let mut waiting = Vec::new();
         let mut entry = self;
         loop {
-            entry = entry.with_index(entry.item().node);
-            let link = entry.link().filter(|_| entry.index != 0);
+            entry = entry.with_item(entry.id().index());
+            let link = entry.link().filter(|_| !entry.is(Kind::Root));
             let source = link.map_or(Ok(entry.owner()), |link| entry.follow(link))?;
-            let inherited = match entry.index {
+            let inherited = match entry.id().index() {
                 0 => Some(Names { path: 0, name: 0, linkage_name: 0 }),
                 _ => source.known_names(),
             };
@@ -72,7 +79,7 @@ impl<'a> Entry<'a> {
 
     /// Threads that race here store the same values.
     fn store_names(self, source: Self, from: Names, is_linked: bool) -> Names {
-        let item = self.item();
+        let (item, kind) = (self.facts(), self.item().kind);
         let (name, linkage_name) = (item.name.load(Relaxed), item.linkage_name.load(Relaxed));
         let mut names = Names { path: 1, name, linkage_name };
         if is_linked {
@@ -85,12 +92,12 @@ impl<'a> Entry<'a> {
             if linkage_name == 0 {
                 names.linkage_name = from.linkage_name;
             }
-        } else if item.kind != Kind::Root {
+        } else if kind != Kind::Root {
             let overload = if source.is(Kind::Function) { from.linkage_name } else { 0 };
-            let (space, name) = match item.kind {
+            let (space, name) = match kind {
                 Kind::Aggregate if name == 0 => (1, mix(self.node().digest, item.layout)),
                 Kind::Aggregate => (1, name),
-                Kind::Namespace => (2 + u64::from(self.has(Flags::EXPORTS)), name),
+                Kind::Namespace => (2 + u64::from(self.has(Flags::RESCOPES)), name),
                 _ => (0, name),
             };
             names.path = mix(from.path ^ overload, name.wrapping_add(space));
@@ -106,25 +113,20 @@ impl<'a> Entry<'a> {
     pub fn enumerator_paths(self) -> Result<impl Iterator<Item = (Self, u64)>> {
         let scope = self.owner().names()?.path;
         let all = &self.tree.enumerators;
-        let own = all[all.partition_point(|&(node, _)| node < self.index)..].iter();
+        let own = all[all.partition_point(|&(node, _)| node < self.node_index())..].iter();
         let own = own.take_while(move |&&(node, _)| node < self.node().end);
-        Ok(own.map(move |&(node, name)| (self.with_index(node), mix(scope, name))))
+        Ok(own.map(move |&(node, name)| (self.with_node(node), mix(scope, name))))
     }
 
     /// What an item and its counterpart have in common, and few other items have.
     pub fn key(self) -> Result<u64> {
-        let node = self.node();
         Ok(match self.item().kind {
-            Kind::Nameless => self.mix_surface(self.item().shape ^ node.code)?,
             Kind::Aggregate => self.names()?.path,
-            Kind::Function => {
-                self.key_with_code(if self.has(Flags::DEAD) { 1 } else { node.code })?
-            }
-            Kind::Root | Kind::Namespace => mix(self.names()?.path, node.digest),
+            Kind::Root | Kind::Namespace => mix(self.names()?.path, self.node().digest),
+            Kind::Function if self.has(Flags::DEAD) => self.key_with_code(1)?,
+            Kind::Function => self.key_with_code(self.node().code)?,
             // GCC gives all instances of an alias or variable template one name and place.
-            Kind::Variable | Kind::Using | Kind::Other => {
-                self.mix_surface(self.key_with_code(node.code)?)?
-            }
+            _ => self.mix_surface(self.key_with_code(self.node().code)?, Reach::PastTypedefs)?,
         })
     }
 
@@ -140,13 +142,13 @@ impl<'a> Entry<'a> {
 
     /// What a type or variable is, as far as names show it, wherever it was declared.
     pub fn meaning(self) -> Result<u64> {
-        let item = self.item();
+        let item = self.facts();
         let mut meaning = item.meaning.load(Relaxed);
         if meaning == 0 {
-            meaning = if item.kind == Kind::Variable && self.has(Flags::EXTERNAL) {
-                self.mix_labels(0)?
+            meaning = if self.is(Kind::Variable) && self.has(Flags::EXTERNAL) {
+                self.mix_labels(0, Reach::FirstName)?
             } else {
-                self.mix_surface(item.shape)?
+                self.mix_surface(item.shape, Reach::FirstName)?
             };
             item.meaning.store(meaning, Relaxed);
         }
@@ -154,23 +156,28 @@ impl<'a> Entry<'a> {
     }
 
     /// Mixes in the labels of all that an item and its parts refer to.
-    fn mix_surface(self, digest: u64) -> Result<u64> {
-        self.parts().try_fold(self.mix_labels(digest)?, |digest, part| part.mix_labels(digest))
+    fn mix_surface(self, digest: u64, reach: Reach) -> Result<u64> {
+        self.parts().try_fold(self.mix_labels(digest, reach)?, |digest, part| {
+            part.mix_labels(digest, reach)
+        })
     }
 
-    fn mix_labels(self, digest: u64) -> Result<u64> {
+    fn mix_labels(self, digest: u64, reach: Reach) -> Result<u64> {
         let mut references = self.references().iter();
-        references.try_fold(digest, |digest, &it| Ok(mix(digest, self.follow(it)?.label()?)))
+        references.try_fold(digest, |digest, &it| Ok(mix(digest, self.follow(it)?.label(reach)?)))
     }
 
     /// A name for any entry: `const node *` for a pointer, and the symbol for a function.
-    fn label(self) -> Result<u64> {
+    fn label(self, reach: Reach) -> Result<u64> {
         let (mut entry, mut digest) = (self, 0);
         for _ in 0..LABEL_DEPTH {
             match entry.kind() {
                 Some(Kind::Nameless) => digest = mix(digest, entry.node().digest),
                 Some(Kind::Function) => return Ok(mix(digest, entry.names()?.symbol())),
-                Some(_) => return Ok(mix_all([digest, entry.names()?.path])),
+                Some(Kind::Other) if reach == Reach::PastTypedefs => {
+                    digest = mix(digest, entry.names()?.path)
+                }
+                Some(_) => return Ok(mix(digest, entry.names()?.path)),
                 None => break,
             }
             let Some(next) = entry.follow_attribute(gimli::DW_AT_type)? else { break };
@@ -180,11 +187,14 @@ impl<'a> Entry<'a> {
     }
 
     /// Whether this entry says nothing but where its declaration is.
+    #[inline]
     pub fn is_relay(self) -> Result<bool> {
+        if !self.has(Flags::BARE) || !self.has(Flags::INHERITS) {
+            return Ok(false);
+        }
         let &[reference] = self.references() else { return Ok(false) };
         Ok(reference.attribute() == gimli::DW_AT_specification
-            && self.has(Flags::BARE)
-            && self.node().end == self.index + 1
+            && !self.has_children()
             && matches!(self.kind(), Some(Kind::Function | Kind::Variable))
             && self.names()? == self.follow(reference)?.names()?)
     }

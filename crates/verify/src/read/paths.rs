@@ -1,6 +1,7 @@
 //! The source file that a file number stands for.
 
 use super::Unit;
+use super::strings::of_text;
 use super::unit::Value;
 use crate::digest::{mix, mix_all, of_bytes};
 use crate::error::Fault;
@@ -44,7 +45,7 @@ impl Unit<'_> {
         let (Spelling::Exact, Some(file)) = (spelling, file) else {
             return Ok(of_bytes(&path));
         };
-        let source = file.source().map_or(Ok(of_bytes(b"")), |text| self.string_digest(text))?;
+        let source = file.source().map_or(Ok(of_text(b"")), |text| self.string_digest(text))?;
         Ok(mix_all([of_bytes(&path), of_bytes(file.md5()), source]))
     }
 

@@ -1,5 +1,6 @@
 //! One file's units, in one space of positions.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use dwindle_dwarf::{Reader, Sections};
@@ -8,28 +9,35 @@ use rayon::prelude::*;
 
 use super::liveness::Liveness;
 use super::macros::SharedMacros;
-use super::{Entry, Tree, Unit, lower};
+use super::strings::Strings;
+use super::{Entry, Linked, Links, Tree, Unit, lower};
 use crate::error::{Error, Fault, Result, Side};
 
-/// Where an entry starts, counting through `.debug_info`, `.debug_types` and the common file.
+/// Where an entry starts, counting through the common file, `.debug_info` and `.debug_types`.
+///
+/// The common file comes first, in positions and in unit numbers, so that what is read from it
+/// holds for every file that links it.
 pub type Position = u64;
+
+/// The search for the unit around a position starts from a table with a row for this many bytes.
+const STRIDE: u64 = 1024;
 
 /// A file, and the common file that it links if that is to be followed.
 pub struct Program<'data> {
     pub side: Side,
-    pub main: File<'data>,
-    pub(super) common: Option<File<'data>>,
-    pub liveness: Liveness,
-    pub(super) macros: SharedMacros,
-    starts: Vec<Position>,
-    units: Vec<Slot<'data>>,
-}
-
-pub struct File<'data> {
     pub sections: &'data Sections<'data>,
     pub dwarf: Dwarf<Reader<'data>>,
-    /// The position of its `.debug_info`.
-    pub start: Position,
+    pub common: Option<&'data Program<'data>>,
+    pub liveness: Liveness,
+    /// Of its `.debug_info`.
+    pub positions: Range<Position>,
+    pub(super) strings: Strings<'data>,
+    pub(super) macros: SharedMacros,
+    first_unit: u32,
+    /// One for each unit, and the position after the last.
+    starts: Vec<Position>,
+    units_by_stride: Vec<u32>,
+    units: Vec<Slot<'data>>,
 }
 
 struct Slot<'data> {
@@ -39,140 +47,193 @@ struct Slot<'data> {
     rank: u32,
     /// Filled only for units that others import or point into.
     tree: OnceLock<Result<Tree>>,
-}
-
-impl<'data> File<'data> {
-    fn new(sections: &'data Sections<'data>, start: Position) -> Self {
-        let mut dwarf = sections.dwarf();
-        dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
-        Self { sections, dwarf, start }
-    }
-
-    fn slots(&self, side: Side, is_common: bool) -> Result<Vec<Slot<'data>>> {
-        let fail =
-            |section| move |cause| Error::Section { side, section, cause: Fault::from(cause) };
-        let info = self.dwarf.units().map(|header| header.map_err(fail(".debug_info")));
-        let types = self.dwarf.type_units().map(|header| header.map_err(fail(".debug_types")));
-        let headers: Vec<_> = info.chain(types).collect::<Result<_>>()?;
-        let slot = |header| Slot {
-            is_partial: is_common || is_partial(&self.dwarf, &header),
-            rank: 0,
-            header,
-            tree: OnceLock::new(),
-        };
-        Ok(headers.into_par_iter().map(slot).collect())
-    }
+    links: OnceLock<Result<Links>>,
 }
 
 impl<'data> Program<'data> {
     pub fn new(
         side: Side,
         sections: &'data Sections<'data>,
-        common: Option<&'data Sections<'data>>,
+        common: Option<&'data Program<'data>>,
     ) -> Result<Self> {
-        let length = |slot: &Slot| slot.header.length_including_self() as u64;
-        let mut main = File::new(sections, 0);
-        let mut units = main.slots(side, false)?;
-        let common = common.map(|common| File::new(common, units.iter().map(length).sum()));
-        if let Some(common) = &common {
-            main.dwarf.set_sup(common.sections.dwarf());
-            units.extend(common.slots(side, true)?);
+        let mut dwarf = sections.dwarf();
+        dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
+        if let Some(common) = common {
+            dwarf.set_sup(common.sections.dwarf());
         }
-        let (mut starts, mut start, mut rank) = (Vec::new(), 0, 0);
-        for slot in &mut units {
-            starts.push(start);
+        let mut units = slots(side, &dwarf)?;
+        let start = common.map_or(0, Program::end);
+        let (mut starts, mut units_by_stride) = (vec![start], Vec::new());
+        let (mut length, mut rank) = (0, 0);
+        for (index, slot) in (0..).zip(&mut units) {
+            length += slot.header.length_including_self() as u64;
+            starts.push(start + length);
+            units_by_stride.resize(length.div_ceil(STRIDE) as usize, index);
             slot.rank = rank;
-            start += length(slot);
             rank += u32::from(!slot.is_partial);
         }
         Ok(Self {
             side,
-            main,
+            sections,
+            dwarf,
             common,
             liveness: Liveness::new(&sections.regions),
+            positions: start..start + sections.get(".debug_info").len() as u64,
+            strings: Strings::new(sections.get(".debug_str")),
             macros: Default::default(),
+            first_unit: common.map_or(0, Program::unit_count),
             starts,
+            units_by_stride,
             units,
         })
     }
 
     pub fn is_in_common_file(&self, unit: u32) -> bool {
-        self.common.as_ref().is_some_and(|common| self.start(unit) >= common.start)
+        unit < self.first_unit
     }
 
-    pub fn unit_count(&self) -> usize {
-        self.units.len()
+    /// The file that holds a unit, and the unit's place in it.
+    #[inline]
+    fn home(&self, unit: u32) -> (&Program<'data>, usize) {
+        match self.common {
+            Some(common) if self.is_in_common_file(unit) => (common, unit as usize),
+            _ => (self, (unit - self.first_unit) as usize),
+        }
+    }
+
+    #[inline]
+    fn slot(&self, unit: u32) -> &Slot<'data> {
+        let (home, index) = self.home(unit);
+        &home.units[index]
+    }
+
+    /// With those of the common file.
+    pub fn unit_count(&self) -> u32 {
+        self.first_unit + self.units.len() as u32
     }
 
     /// The position after the last unit.
     pub fn end(&self) -> Position {
-        let last = self.starts.last().zip(self.units.last());
-        last.map_or(0, |(start, slot)| start + slot.header.length_including_self() as u64)
+        self.starts[self.units.len()]
     }
 
     pub fn header(&self, unit: u32) -> &UnitHeader<Reader<'data>> {
-        &self.units[unit as usize].header
+        &self.slot(unit).header
     }
 
     pub fn start(&self, unit: u32) -> Position {
-        self.starts[unit as usize]
+        let (home, index) = self.home(unit);
+        home.starts[index]
     }
 
     pub fn is_partial(&self, unit: u32) -> bool {
-        self.units[unit as usize].is_partial
+        self.slot(unit).is_partial
     }
 
     /// How many compile, skeleton and type units precede this one.
     pub fn rank(&self, unit: u32) -> u32 {
-        self.units[unit as usize].rank
+        self.slot(unit).rank
     }
 
+    /// Without those of the common file.
+    pub fn own_units(&self) -> Range<u32> {
+        self.first_unit..self.unit_count()
+    }
+
+    /// Without those of the common file.
     pub fn partial_units(&self) -> Vec<u32> {
-        (0..self.units.len() as u32).filter(|&unit| self.is_partial(unit)).collect()
+        self.own_units().filter(|&unit| self.is_partial(unit)).collect()
     }
 
     /// The compile, skeleton and type units.
     pub fn full_units(&self) -> Vec<u32> {
-        (0..self.units.len() as u32).filter(|&unit| !self.is_partial(unit)).collect()
+        self.own_units().filter(|&unit| !self.is_partial(unit)).collect()
     }
 
-    pub fn unit_starting_at(&self, position: Position) -> Option<u32> {
-        self.starts.binary_search(&position).ok().map(|unit| unit as u32)
+    /// The position of an offset in this file's `.debug_info`. One outside it is in no unit.
+    #[inline]
+    pub fn position_of(&self, offset: u64) -> Position {
+        let position = self.positions.start.saturating_add(offset);
+        if position < self.positions.end { position } else { Position::MAX }
     }
 
-    /// The last unit that starts at or before a position.
-    pub fn unit_around(&self, position: Position) -> u32 {
-        self.starts.partition_point(|&start| start <= position).saturating_sub(1) as u32
+    pub fn unit_at_offset(&self, offset: u64) -> Option<u32> {
+        let position = self.position_of(offset);
+        self.unit_around(position).filter(|&unit| self.start(unit) == position)
+    }
+
+    #[inline]
+    pub fn unit_around(&self, position: Position) -> Option<u32> {
+        let home = self.common.filter(|_| position < self.positions.start).unwrap_or(self);
+        let row = usize::try_from(position.checked_sub(home.positions.start)? / STRIDE).ok()?;
+        let mut index = *home.units_by_stride.get(row)?;
+        while *home.starts.get(index as usize + 1)? <= position {
+            index += 1;
+        }
+        Some(home.first_unit + index)
     }
 
     pub fn error(&self, unit: u32, cause: Fault) -> Error {
-        Error::Unit { side: self.side, offset: self.header(unit).offset().0 as u64, cause }
+        let offset = self.header(unit).offset().0 as u64;
+        Error::Unit { side: self.home(unit).0.side, offset, cause }
     }
 
     pub fn open(&self, unit: u32) -> Result<Unit<'_>> {
-        Unit::new(self, unit).map_err(|cause| self.error(unit, cause))
+        Unit::new(self.home(unit).0, unit).map_err(|cause| self.error(unit, cause))
     }
 
-    /// A unit's tree, kept from now on.
-    pub fn tree(&self, unit: u32) -> Result<&Tree> {
-        let tree = self.units[unit as usize].tree.get_or_init(|| {
-            let mut tree = self.open(unit)?.tree()?;
+    /// A unit's root. Its tree is kept from now on.
+    #[inline]
+    pub fn root(&self, unit: u32) -> Result<Entry<'_>> {
+        let tree = self.slot(unit).tree.get_or_init(|| {
+            let mut tree = Tree::default();
+            self.open(unit)?.read_into(&mut tree)?;
             tree.shrink_to_fit();
             Ok(tree)
         });
-        tree.as_ref().map_err(Error::clone)
+        Ok(Entry::root(self, tree.as_ref().map_err(Error::clone)?))
+    }
+
+    /// As [`Self::root`], with the links too.
+    #[inline]
+    pub fn linked_root(&self, unit: u32) -> Result<Linked<'_>> {
+        let root = self.root(unit)?;
+        let links = self.slot(unit).links.get_or_init(|| {
+            let mut links = Links::default();
+            links.fill(root)?;
+            Ok(links)
+        });
+        Ok(Linked::new(root, links.as_ref().map_err(Error::clone)?))
     }
 
     /// The entry at a position, if one starts there. Its unit's tree is kept from now on.
+    #[inline]
     pub fn entry(&self, position: Position) -> Result<Option<Entry<'_>>> {
-        Ok(Entry::at(self, self.tree(self.unit_around(position))?, position))
+        let Some(unit) = self.unit_around(position) else { return Ok(None) };
+        Ok(self.root(unit)?.at(position))
     }
 }
 
 impl Unit<'_> {
-    pub fn tree(&self) -> Result<Tree> {
-        lower::lower(self).map_err(|cause| self.error(cause))
+    /// Replaces what the tree held, and reuses its memory.
+    pub fn read_into(&self, tree: &mut Tree) -> Result<()> {
+        lower::lower(self, tree).map_err(|cause| self.error(cause))
     }
+}
+
+fn slots<'data>(side: Side, dwarf: &Dwarf<Reader<'data>>) -> Result<Vec<Slot<'data>>> {
+    let fail = |section| move |cause| Error::Section { side, section, cause: Fault::from(cause) };
+    let info = dwarf.units().map(|header| header.map_err(fail(".debug_info")));
+    let types = dwarf.type_units().map(|header| header.map_err(fail(".debug_types")));
+    let headers: Vec<_> = info.chain(types).collect::<Result<_>>()?;
+    let slot = |header| Slot {
+        is_partial: side == Side::Common || is_partial(dwarf, &header),
+        rank: 0,
+        header,
+        tree: OnceLock::new(),
+        links: OnceLock::new(),
+    };
+    Ok(headers.into_par_iter().map(slot).collect())
 }
 
 /// Before DWARF 5 only the root's tag tells. A unit that cannot be read fails later, when opened.

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use gimli::{DwAt, DwTag, Range};
 
 use super::Position;
-use super::attributes::describes_code;
+use super::roles::describes_code;
 
 #[derive(Debug, Default)]
 pub struct Tree {
@@ -21,12 +21,14 @@ pub struct Tree {
     /// In file order. The first is the root.
     pub nodes: Vec<Node>,
     pub items: Vec<Item>,
+    /// One for each item, apart from it because few comparisons read them.
+    pub(super) facts: Vec<Facts>,
     pub references: Vec<Reference>,
     /// The partial units that it imports.
     pub imports: Vec<u32>,
     /// The offsets of those that it imports from a common file.
     pub common_imports: Vec<u64>,
-    /// The live code of the root and of each function, by node.
+    /// The live code of the root and of each function, by item.
     pub code: Vec<(u32, Range)>,
     /// The names of the enumerators, by node.
     pub(super) enumerators: Vec<(u32, u64)>,
@@ -44,10 +46,11 @@ pub struct Node {
     pub offset: u32,
     /// The first node that is not below this one.
     pub end: u32,
-    pub owner: u32,
-    pub first_reference: u32,
-    /// An item's index in `items`, or a part's number within its owner, counted from 1.
+    /// Its own item, or for a part its owner's.
+    pub item: u32,
+    /// A part's number within its owner, counted from 1. For an item 0.
     pub slot: u32,
+    pub first_reference: u32,
     pub tag: DwTag,
     pub flags: Flags,
 }
@@ -55,12 +58,21 @@ pub struct Node {
 #[derive(Debug)]
 pub struct Item {
     pub node: u32,
-    pub kind: Kind,
+    /// The first item that is not below this one.
+    pub end: u32,
+    pub owner: u32,
     /// The number of the part that it stands in: 0 when directly under its owner.
     pub block: u32,
     pub part_count: u32,
     /// How many items it owns, nameless ones aside.
     pub member_count: u32,
+    pub tag: DwTag,
+    pub flags: Flags,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Default)]
+pub struct Facts {
     /// The size, and the names and offsets of the data members or enumerators.
     pub layout: u64,
     /// It and its parts, without references and without where they were declared.
@@ -94,13 +106,14 @@ pub enum Kind {
 pub struct Flags(u16);
 
 impl Flags {
-    pub const ITEM: Self = Self(1);
+    /// It refers to a declaration or an abstract instance.
+    pub const INHERITS: Self = Self(1);
     pub const NAMED: Self = Self(1 << 1);
     pub const DECLARATION: Self = Self(1 << 2);
     pub const EXTERNAL: Self = Self(1 << 3);
     pub const INLINE: Self = Self(1 << 4);
-    pub const EXPORTS: Self = Self(1 << 5);
-    pub const ENUM_CLASS: Self = Self(1 << 6);
+    /// An inline namespace or an enum class: its names reach further than usual, or less far.
+    pub const RESCOPES: Self = Self(1 << 5);
     /// It has an address range, live or not.
     pub const HAS_CODE: Self = Self(1 << 7);
     pub const DEAD: Self = Self(1 << 8);
@@ -177,7 +190,27 @@ impl Tree {
         (bits & bit != 0).then(|| earlier + (bits & (bit - 1)).count_ones())
     }
 
+    /// Empties the tree for a unit of this many bytes.
+    pub(super) fn reset(&mut self, unit: u32, start: Position, length: usize) {
+        fn clear<T>(list: &mut Vec<T>, likely_length: usize) {
+            list.clear();
+            list.reserve(likely_length);
+        }
+        (self.unit, self.start) = (unit, start);
+        clear(&mut self.nodes, length / 8);
+        clear(&mut self.items, length / 24);
+        clear(&mut self.facts, length / 24);
+        clear(&mut self.references, length / 8);
+        self.imports.clear();
+        self.common_imports.clear();
+        self.code.clear();
+        self.enumerators.clear();
+        self.starts.clear();
+        self.starts.resize(length.div_ceil(32), (0, 0));
+    }
+
     pub(super) fn shrink_to_fit(&mut self) {
+        self.facts.shrink_to_fit();
         self.nodes.shrink_to_fit();
         self.items.shrink_to_fit();
         self.references.shrink_to_fit();

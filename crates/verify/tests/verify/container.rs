@@ -3,7 +3,9 @@
 use dwindle_dwarf::Sections;
 use dwindle_elf::ElfFile;
 use dwindle_testkit::{Scratch, require};
-use dwindle_verify::{CommonFiles, Error, Input, Side, verify, verify_meaning, verify_with_common};
+use dwindle_verify::{
+    CommonFile, CommonFiles, Error, Input, Side, verify, verify_meaning, verify_with_common,
+};
 
 use crate::programs::{C, bytes_mut, load};
 
@@ -88,7 +90,8 @@ fn link_to_a_new_common_file_is_followed() {
     assert_eq!(verify_meaning(&new_sections, &new_sections).unwrap(), []);
 
     let lost = |common: &Sections| {
-        let common = CommonFiles { before: None, after: Some(common) };
+        let common = CommonFile::new(common).unwrap();
+        let common = CommonFiles { before: None, after: Some(&common) };
         verify_with_common(&before, &after, common).unwrap()
     };
     let intact = load(&scratch.path("common"));

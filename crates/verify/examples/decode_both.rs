@@ -1,6 +1,6 @@
 //! Compares two files by decoding both, even where their bytes are the same. For profiling.
 //!
-//! `cargo run --release -p dwindle-verify --example compare BEFORE AFTER`
+//! `cargo run --release -p dwindle-verify --example decode_both BEFORE AFTER`
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -11,7 +11,7 @@ use dwindle_verify::{Input, verify, verify_meaning};
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let [_, before, after] = &std::env::args_os().collect::<Vec<_>>()[..] else {
-        return Err("usage: compare BEFORE AFTER".into());
+        return Err("usage: decode_both BEFORE AFTER".into());
     };
     let (old_file, new_file) = (ElfFile::open(before)?, ElfFile::open(after)?);
     let (old, new) = (Sections::load(&old_file)?, Sections::load(&new_file)?);

@@ -1,0 +1,206 @@
+//! Makes and decides claims on behalf of one unit.
+
+use super::catalog::Catalog;
+use super::graph::{Claim, ClaimId, Extent, Graph};
+use super::rules::{Stop, is_completion};
+use super::view::View;
+use super::witness::{Completion, Mark};
+use super::{Comparison, Effort};
+use crate::error::Result;
+use crate::read::{Id, Kind, Linked};
+
+use foldhash::{HashMap, HashSet};
+
+/// Entries that no key tells apart are tried in all pairs. A unit is refused when that takes more
+/// steps than the original's `.debug_info` has bytes, and these.
+const SPARE_STEPS: u64 = 1 << 24;
+
+pub struct Matcher<'a> {
+    pub graph: Graph<'a>,
+    pub effort: Effort,
+    pub old_root: Linked<'a>,
+    pub old_view: View,
+    /// None for a partial unit that nothing imported, whose entries may be anywhere.
+    pub new_unit: Option<NewUnit<'a>>,
+    pub completions: Vec<Completion>,
+    /// The C types of a common file that stand where this file declared them.
+    pub borrowed: Vec<Id>,
+    pub comparison: &'a Comparison<'a>,
+    /// For classes that link-time optimization left in other compile units.
+    pub other_catalogs: HashMap<u32, Catalog>,
+    pub choices: Vec<ClaimId>,
+    pub candidates: Vec<Id>,
+    proved: Vec<Claim>,
+    steps_left: u64,
+}
+
+pub struct NewUnit<'a> {
+    pub root: Linked<'a>,
+    pub view: View,
+    catalog: Catalog,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(
+        comparison: &'a Comparison,
+        effort: Effort,
+        old: Linked<'a>,
+        new: Option<Linked<'a>>,
+    ) -> Result<Self> {
+        let new_unit = |root: Linked<'a>| {
+            Ok(NewUnit { root, view: View::of(*root)?, catalog: Catalog::of_trees(&[root]) })
+        };
+        Ok(Self {
+            graph: Graph::new(*old, (effort == Effort::Quick).then_some(&comparison.proofs)),
+            effort,
+            old_root: old,
+            old_view: View::of(*old)?,
+            new_unit: new.map(new_unit).transpose()?,
+            completions: Vec::new(),
+            borrowed: Vec::new(),
+            comparison,
+            other_catalogs: HashMap::default(),
+            choices: Vec::new(),
+            candidates: Vec::new(),
+            proved: Vec::new(),
+            steps_left: (comparison.before.end() + SPARE_STEPS).min(1 << 30),
+        })
+    }
+
+    #[inline]
+    pub fn old(&self, id: Id) -> Result<Linked<'a>> {
+        self.old_root.find(id)
+    }
+
+    #[inline]
+    pub fn rewritten(&self, id: Id) -> Result<Linked<'a>> {
+        match &self.new_unit {
+            Some(new) => new.root.find(id),
+            None => self.comparison.after.linked_root(id.unit())?.find(id),
+        }
+    }
+
+    #[inline]
+    pub fn sees(&self, unit: u32) -> bool {
+        self.new_unit.as_ref().is_none_or(|new| new.view.contains(unit))
+    }
+
+    /// The rewritten unit's own items with this key.
+    #[inline]
+    pub fn own_items(&self, key: u64) -> impl Iterator<Item = Id> {
+        self.new_unit.as_ref().map(|new| new.catalog.find(key)).into_iter().flatten()
+    }
+
+    /// Appends those, and the items with this key in all partial units.
+    #[inline]
+    pub fn list_items(&mut self, key: u64, into: &mut Vec<Id>) -> Result<()> {
+        self.own_items(key).for_each(|id| into.push(id));
+        self.comparison.shared_items(key).for_each(|id| into.push(id));
+        self.spend(into.len())
+    }
+
+    pub fn sees_key(&self, key: u64) -> bool {
+        self.own_items(key).next().is_some()
+            || self.comparison.shared_items(key).any(|id| self.sees(id.unit()))
+    }
+
+    #[inline]
+    pub fn spend(&mut self, steps: usize) -> Result<()> {
+        let left = self.steps_left.checked_sub(steps as u64);
+        self.steps_left =
+            left.ok_or_else(|| self.old_root.error("too many of its entries look alike"))?;
+        Ok(())
+    }
+
+    /// Makes a claim, and examines all that it depends on.
+    pub fn decide(&mut self, before: Id, after: Id, extent: Extent) -> Result<ClaimId> {
+        let decided = self.graph.claim(before, after, extent);
+        let mut is_new = false;
+        while let Some((id, claim)) = self.graph.next_to_examine() {
+            is_new = true;
+            match self.examine(id, claim) {
+                Ok(()) => {}
+                Err(Stop::Refuted(finding)) => self.graph.refute(id, *finding),
+                Err(Stop::Failed(error)) => return Err(error),
+            }
+        }
+        if is_new {
+            let mut proved = std::mem::take(&mut self.proved);
+            self.graph.settle(&mut proved);
+            proved.iter().try_for_each(|&claim| self.record(claim))?;
+            self.proved = proved;
+        }
+        Ok(decided)
+    }
+
+    /// Marks the rewritten side of a claim that is true.
+    #[inline]
+    fn record(&mut self, claim: Claim) -> Result<()> {
+        let witnesses = &self.comparison.witnesses;
+        if claim.before.unit() != self.old_root.tree.unit {
+            self.comparison.proofs.add(claim);
+        }
+        if claim.extent == Extent::Whole && witnesses.item_has(claim.after, Mark::Exact) {
+            return Ok(());
+        }
+        let (before, after) = self.entries(claim)?;
+        match claim.extent {
+            Extent::Whole if is_completion(*before, *after) => {
+                let is_borrowed = after.program.is_in_common_file(after.tree.unit)
+                    && before.tree.language == Some(gimli::DW_LANG_C);
+                self.borrowed.extend(is_borrowed.then_some(claim.after));
+            }
+            Extent::Whole if before.is(Kind::Nameless) => witnesses.set(*after, Mark::Exact),
+            Extent::Whole => {
+                let types = self.completed_types(before, after)?;
+                witnesses.set(*after, if types.is_empty() { Mark::Exact } else { Mark::Whole });
+                if !types.is_empty() {
+                    let position = after.position();
+                    self.completions.push(Completion { item: claim.after, position, types });
+                }
+            }
+            // Nothing was compared of a shell or a stub but its name.
+            Extent::Head if before.is(Kind::Aggregate) => {}
+            Extent::Stub if !after.is_plain_declaration() => {}
+            Extent::Head | Extent::Part | Extent::Stub => witnesses.set(*after, Mark::Head),
+        }
+        Ok(())
+    }
+
+    /// The two entries that a claim is about.
+    #[inline(always)]
+    pub fn entries(&self, claim: Claim) -> Result<(Linked<'a>, Linked<'a>)> {
+        if claim.extent != Extent::Part {
+            return Ok((self.old(claim.before)?, self.rewritten(claim.after)?));
+        }
+        let old = self.old(Id::new(claim.before.unit(), 0))?;
+        let new = self.rewritten(Id::new(claim.after.unit(), 0))?;
+        Ok((
+            old.with(old.with_node(claim.before.index())),
+            new.with(new.with_node(claim.after.index())),
+        ))
+    }
+
+    /// The paths of the definitions that an item leads to where its original led to declarations.
+    fn completed_types(&mut self, before: Linked<'a>, after: Linked<'a>) -> Result<Vec<u64>> {
+        let (mut types, mut waiting, mut visited) = (Vec::new(), Vec::new(), None);
+        let mut next = Some((before, after));
+        while let Some((before, after)) = next {
+            let edges = before.edges().iter().zip(after.edges());
+            for (old, new) in edges.filter(|(old, _)| old.may_reach_declaration) {
+                self.spend(1)?;
+                let (old, new) = (self.old(old.item)?, self.rewritten(new.item)?);
+                if is_completion(*old, *new) {
+                    types.push(new.key());
+                } else if old.is(Kind::Nameless)
+                    && old.edges().iter().any(|edge| edge.may_reach_declaration)
+                    && visited.get_or_insert_with(HashSet::default).insert((old.id(), new.id()))
+                {
+                    waiting.push((old, new));
+                }
+            }
+            next = waiting.pop();
+        }
+        Ok(types)
+    }
+}
