@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, OFlags};
+use rustix::fs::{AtFlags, CWD, OFlags, RenameFlags};
 
 use super::{Original, attributes, draft_name, remove_stale_draft};
 use crate::rewrite::Output;
@@ -116,7 +116,17 @@ impl Draft {
         if !links.iter().chain([&self.target]).all(|path| original.is_at(path)) {
             return Err(Error::ChangedMeanwhile);
         }
+        if !sync && links.is_empty() && self.trade_places().is_ok() {
+            return Ok(());
+        }
         self.take_names(links)
+    }
+
+    /// Gives the original the temporary name, under which it goes when the draft is dropped. A
+    /// rename over it would make ext4 write the new file out at once.
+    fn trade_places(&mut self) -> io::Result<()> {
+        let name = self.name()?;
+        Ok(rustix::fs::renameat_with(CWD, name, CWD, &self.target, RenameFlags::EXCHANGE)?)
     }
 
     /// Takes the target's name, and the names in `links` too.
