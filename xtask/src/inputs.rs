@@ -10,12 +10,18 @@ pub struct Input {
     pub name: &'static str,
     /// The flags with which dwz does best on it.
     pub dwz_flags: &'static str,
-    /// Where a debugger stops.
-    pub function: &'static str,
-    /// Arguments that take it there, if it can be run at all.
-    pub arguments: Option<&'static str>,
+    pub kind: Kind,
     /// Shell lines that write it to `$MADE`, uncompressed, starting in an empty folder.
     recipe: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// A file, with a function in which a debugger stops, and the arguments that take it there if
+    /// it can be run at all.
+    Program { function: &'static str, arguments: Option<&'static str> },
+    /// A folder of debug files.
+    Package,
 }
 
 const DWZ_FOR_C: &str = "-l none -L none";
@@ -25,6 +31,12 @@ const DWZ_FOR_CPP: &str = "--odr -l none -L none";
 const RECIPE_STEPS: &str = r#"
     unpack() { apt-get download -q "$@" >&2; for deb in *.deb; do dpkg -x "$deb" .; done; }
     plain() { objcopy --decompress-debug-sections "$1" "$MADE"; }
+    all_debug_files() {
+        mkdir "$MADE"
+        for file in usr/lib/debug/.build-id/*/*.debug; do
+            objcopy --decompress-debug-sections "$file" "$MADE/${file##*/}"
+        done
+    }
     debug_file_of() {
         path=$(readelf -n "$1" | sed -En 's|.*Build ID: (..)|\1/|p')
         plain "usr/lib/debug/.build-id/$path.debug"
@@ -39,45 +51,40 @@ pub const INPUTS: &[Input] = &[
     Input {
         name: "python",
         dwz_flags: DWZ_FOR_C,
-        function: "builtin_print",
-        arguments: Some("-S -c 'print()'"),
+        kind: Kind::Program { function: "builtin_print", arguments: Some("-S -c 'print()'") },
         recipe: "unpack python3.11-dbg; plain usr/bin/python3.11d",
     },
     Input {
         name: "osdomap",
         dwz_flags: DWZ_FOR_CPP,
-        function: "main",
-        arguments: None,
+        kind: Kind::Program { function: "main", arguments: None },
         recipe: "unpack ceph-osd ceph-osd-dbg; debug_file_of usr/bin/ceph-osdomap-tool",
     },
     Input {
         name: "jvm",
         dwz_flags: DWZ_FOR_CPP,
-        function: "JNI_CreateJavaVM",
-        arguments: None,
+        kind: Kind::Program { function: "JNI_CreateJavaVM", arguments: None },
         recipe: "unpack openjdk-17-jre-headless openjdk-17-dbg
                  debug_file_of usr/lib/jvm/java-17-*/lib/server/libjvm.so",
     },
     Input {
         name: "vmlinux",
         dwz_flags: DWZ_FOR_C,
-        function: "start_kernel",
-        arguments: None,
-        recipe: "unpack $(apt-cache depends linux-image-cloud-amd64-dbg | sed -n 's/.*Depends://p')
+        kind: Kind::Program { function: "start_kernel", arguments: None },
+        recipe: "unpack $(apt-cache search -n '^linux-image-[0-9].*-cloud-amd64-dbg$' |
+                     sort -V | tail -n 1 | cut -d ' ' -f 1)
                  plain usr/lib/debug/boot/vmlinux-*",
     },
     Input {
         name: "ceph-osd",
         dwz_flags: DWZ_FOR_CPP,
-        function: "main",
-        arguments: None,
+        kind: Kind::Program { function: "main", arguments: None },
         recipe: "unpack ceph-osd-dbg; plain $(ls -S usr/lib/debug/.build-id/*/* | head -n 1)",
     },
     Input {
         name: "clang",
         dwz_flags: DWZ_FOR_CPP,
-        function: "Factorial",
-        arguments: Some(""),
+        kind: Kind::Program { function: "Factorial", arguments: Some("") },
         recipe: r#"unpack googletest; cd usr/src/googletest
             ls google*/src/*.cc googletest/samples/sample[1-8]*.cc |
                 grep -v -e -all.cc -e gmock_main -e sample10 |
@@ -88,8 +95,7 @@ pub const INPUTS: &[Input] = &[
     Input {
         name: "rust-debug",
         dwz_flags: DWZ_FOR_C,
-        function: "dwindle::process::start",
-        arguments: Some("--version"),
+        kind: Kind::Program { function: "dwindle::process::start", arguments: Some("--version") },
         // lld also saves all that it read, for the benchmark of linking.
         recipe: r#"export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=2
             build_dwindle -- -Clink-arg=-fuse-ld=lld -Clink-arg="-Wl,--reproduce=$PWD/link.tar"
@@ -98,10 +104,21 @@ pub const INPUTS: &[Input] = &[
     Input {
         name: "rust-release",
         dwz_flags: DWZ_FOR_C,
-        function: "dwindle::process::start",
-        arguments: Some("--version"),
+        kind: Kind::Program { function: "dwindle::process::start", arguments: Some("--version") },
         recipe: r#"export CARGO_PROFILE_RELEASE_DEBUG=2
             build_dwindle --release; cp release/dwindle "$MADE""#,
+    },
+    Input {
+        name: "ceph",
+        dwz_flags: DWZ_FOR_CPP,
+        kind: Kind::Package,
+        recipe: "unpack ceph-osd-dbg; all_debug_files",
+    },
+    Input {
+        name: "many",
+        dwz_flags: DWZ_FOR_C,
+        kind: Kind::Package,
+        recipe: "unpack libc6-dbg; all_debug_files",
     },
 ];
 
@@ -116,7 +133,7 @@ impl Input {
         if !self.path(&shell).exists() {
             eprintln!("making {}", self.name);
             let line = format!(
-                "{RECIPE_STEPS} rm -rf making; mkdir -p making inputs; (cd making; {})
+                "{RECIPE_STEPS} rm -rf making made; mkdir -p making inputs; (cd making; {})
                  mv made \"$IN\"; rm -r making",
                 self.recipe
             );

@@ -20,6 +20,11 @@ use shell::Shell;
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
+    /// Only fetch or build the inputs
+    Inputs {
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// Run dwindle and its peers side by side
     Bench {
         #[command(flatten)]
@@ -52,9 +57,16 @@ struct Selection {
     /// Where inputs and outputs are kept; an input that is in its inputs/ is not made again
     #[arg(long, default_value = "target/bench")]
     work: PathBuf,
+    /// Use this build of dwindle [default: build one]
+    #[arg(long, value_name = "PROGRAM")]
+    dwindle: Option<PathBuf>,
 }
 
 impl Selection {
+    fn shell(&self) -> anyhow::Result<Shell> {
+        Shell::with_dwindle(&self.work, self.dwindle.as_deref())
+    }
+
     fn inputs(&self) -> Vec<&'static Input> {
         INPUTS.iter().filter(|input| is_selected(&self.inputs, input.name)).collect()
     }
@@ -70,12 +82,16 @@ fn repository() -> &'static Path {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Inputs { selection } => {
+            let shell = Shell::new(&selection.work)?;
+            selection.inputs().iter().try_for_each(|input| input.prepare(&shell).map(drop))
+        }
         Task::Bench { selection, tables, runs } => {
-            bench::run(&Shell::with_dwindle(&selection.work)?, &selection.inputs(), &tables, runs)
+            bench::run(&selection.shell()?, &selection.inputs(), &tables, runs)
         }
         Task::Judge { selection, pair } => match &pair[..] {
             [before, after] => judge::run_on_pair(&Shell::new(&selection.work)?, before, after),
-            _ => judge::run(&Shell::with_dwindle(&selection.work)?, &selection.inputs()),
+            _ => judge::run(&selection.shell()?, &selection.inputs()),
         },
         Task::Publish => publish::all(&Results::load()?),
     }

@@ -35,6 +35,9 @@ pub struct Verdict {
     pub same: usize,
     /// Another answer than before, which the original held too.
     pub also_held: usize,
+    /// The tool missed frames or a place in the original, and now gives what the original holds.
+    #[serde(default)]
+    pub fuller: usize,
     pub different: usize,
 }
 

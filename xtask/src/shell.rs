@@ -29,13 +29,19 @@ impl Shell {
         Ok(shell.with("PATH", path).with("REPOSITORY", repository()).with("DEBUGINFOD_URLS", ""))
     }
 
-    /// Builds dwindle as a user's `cargo install` would, and makes its shims.
-    pub fn with_dwindle(folder: &Path) -> Result<Self> {
+    /// Builds dwindle as a user's `cargo install` would, unless one is given, and makes its shims.
+    pub fn with_dwindle(folder: &Path, given: Option<&Path>) -> Result<Self> {
         let shell = Self::new(folder)?;
-        shell.run(
-            r#"cargo install --quiet --locked --force --root . --path "$REPOSITORY/crates/dwindle"
-               dwindle shims -q shims"#,
-        )?;
+        match given {
+            Some(given) => shell
+                .with("GIVEN", path::absolute(given)?)
+                .run(r#"install -D "$GIVEN" bin/dwindle"#),
+            None => shell.run(
+                r#"cargo install --quiet --locked --force --root . \
+                       --path "$REPOSITORY/crates/dwindle""#,
+            ),
+        }?;
+        shell.run("dwindle shims -q shims")?;
         Ok(shell)
     }
 

@@ -1,9 +1,10 @@
 //! Times one command.
 
-use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Instant;
+use std::{fs, io};
 
 use anyhow::{Result, ensure};
 use dwindle_elf::ElfFile;
@@ -12,7 +13,7 @@ use super::tables::Tool;
 use crate::results::Cost;
 use crate::shell::{Shell, TIMED_OUT};
 
-const TIME_LIMIT_SECONDS: u32 = 120;
+const TIME_LIMIT_SECONDS: u32 = 300;
 /// A command is not repeated once it has taken this long in all.
 const ENOUGH_SECONDS: f64 = 6.0;
 
@@ -21,11 +22,16 @@ const LIST_LOSSES: &str = r#"dwindle verify -q "$IN" out 2>&1 |
     grep -Ev 'they differ$|section "\.(sym|str|shstr)tab" changed$' || true"#;
 
 /// The run with the median wall time, or why the tool has no result.
-pub fn median(shell: &Shell, tool: &Tool, runs: usize) -> Result<Result<Cost, String>> {
+pub fn median(
+    shell: &Shell,
+    reset: &str,
+    tool: &Tool,
+    runs: usize,
+) -> Result<Result<Cost, String>> {
     let mut costs: Vec<Cost> = Vec::new();
     let spent = |costs: &[Cost]| costs.iter().map(|cost| cost.wall_seconds).sum::<f64>();
     while costs.len() < runs.max(1) && spent(&costs) < ENOUGH_SECONDS {
-        shell.run("rm -f out between")?;
+        shell.run(&format!("rm -rf out between; {reset}"))?;
         let (status, cost) = once(shell, tool.line)?;
         match status.code() {
             Some(0) => costs.push(cost),
@@ -40,8 +46,16 @@ pub fn median(shell: &Shell, tool: &Tool, runs: usize) -> Result<Result<Cost, St
         return Ok(Err("output does not verify".into()));
     }
     costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
-    let debug_bytes = ElfFile::open(shell.path("out")).ok().map(|output| output.debug_size());
+    let debug_bytes = debug_bytes(&shell.path("out"));
     Ok(Ok(Cost { debug_bytes, ..costs[(costs.len() - 1) / 2] }))
+}
+
+/// Of an ELF file, or of all those in a folder.
+fn debug_bytes(path: &Path) -> Option<u64> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| debug_bytes(&entry.ok()?.path())).sum(),
+        Err(_) => ElfFile::open(path).ok().map(|file| file.debug_size()),
+    }
 }
 
 /// A child's peak memory starts at its parent's, so this process must stay small.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
-use crate::inputs::Input;
+use crate::inputs::{Input, Kind};
 use crate::results::Results;
 use crate::shell::Shell;
 use crate::{addresses, is_selected};
@@ -44,14 +44,14 @@ pub fn run(shell: &Shell, inputs: &[&Input], selection: &[String], runs: usize) 
             for tool in table.tools() {
                 let cost = match measured.get(tool.line) {
                     Some(known) => Clone::clone(known),
-                    None => measure::median(&shell, tool, runs)?,
+                    None => measure::median(&shell, table.reset, tool, runs)?,
                 };
                 let shown = cost.as_ref().map(|cost| format!("{:.2} s", cost.wall_seconds));
                 eprintln!("{}, {}: {}", input.name, tool.name, shown.unwrap_or_else(String::clone));
                 measured.insert(tool.line, cost.clone());
                 row.insert(tool.name.to_owned(), cost);
             }
-            shell.run("rm -f prepared out between addresses")?;
+            shell.run("rm -rf prepared out between addresses")?;
             Results::record(|results| {
                 results.setting.clone_from(&setting);
                 results.tables.entry(table.name.into()).or_default().insert(input.name.into(), row);
@@ -63,16 +63,18 @@ pub fn run(shell: &Shell, inputs: &[&Input], selection: &[String], runs: usize) 
 
 /// Sets the variables and writes the files that the tables' commands use.
 fn prepare(shell: &Shell, input: &Input) -> Result<Shell> {
-    let shell = input.prepare(shell)?;
+    let shell = input.prepare(shell)?.with("DWZ_FLAGS", input.dwz_flags);
     // Reading it brings it into the page cache for the first tool too.
-    shell.run(r#"cat "$IN" > /dev/null"#)?;
+    shell.run(r#"find -L "$IN" -type f -exec cat {} + > /dev/null"#)?;
+    let Kind::Program { function, arguments } = input.kind else { return Ok(shell) };
     addresses::write_sample(&input.path(&shell), ADDRESSES, &shell.path("addresses"))?;
-    let function = input.function;
-    let [gdb, lldb] = match input.arguments {
-        Some(arguments) => [(); 2].map(|()| format!("run {arguments}\nbt")),
+    let [gdb, lldb] = match arguments {
+        Some(arguments) => {
+            ["run", "process launch -X false --"].map(|run| format!("{run} {arguments}\nbt"))
+        }
         None => ["info scope", "image lookup -v -n"].map(|command| format!("{command} {function}")),
     };
     std::fs::write(shell.path("for-gdb"), format!("break {function}\n{gdb}\n"))?;
     std::fs::write(shell.path("for-lldb"), format!("b {function}\n{lldb}\n"))?;
-    Ok(shell.with("DWZ_FLAGS", input.dwz_flags))
+    Ok(shell)
 }

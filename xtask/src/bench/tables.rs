@@ -1,13 +1,15 @@
 //! What is measured. A command reads `$IN`, or `prepared` if its table's set-up makes that, and
 //! writes `out`.
 
-use crate::inputs::Input;
+use crate::inputs::{Input, Kind};
 
 pub struct Table {
     pub name: &'static str,
-    /// Empty for all of them.
+    /// Empty for all that are single files.
     inputs: &'static [&'static str],
     pub setup: &'static str,
+    /// Runs before each measurement, off the clock.
+    pub reset: &'static str,
     /// Within a group, each tool's figures are shown as multiples of the first's.
     pub groups: &'static [&'static [Tool]],
     /// Whether the first of a group only sets the time that the others add to.
@@ -23,7 +25,7 @@ pub struct Tool {
 
 impl Table {
     pub fn covers(&self, input: &Input) -> bool {
-        self.inputs.is_empty() || self.inputs.contains(&input.name)
+        (self.inputs.is_empty() && input.kind != Kind::Package) || self.inputs.contains(&input.name)
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &'static Tool> {
@@ -36,7 +38,7 @@ const fn tool(name: &'static str, line: &'static str) -> Tool {
 }
 
 const fn table(name: &'static str, groups: &'static [&'static [Tool]]) -> Table {
-    Table { name, inputs: &[], setup: "", groups, shows_added_time: false }
+    Table { name, inputs: &[], setup: "", reset: "", groups, shows_added_time: false }
 }
 
 /// Replays the link that the input's recipe saved. mold's work would go uncounted if it forked.
@@ -74,6 +76,30 @@ pub const TABLES: &[Table] = &[
             ELFCOMPRESS,
         ]],
     ),
+    Table {
+        inputs: &["many"],
+        ..table(
+            "folder",
+            &[
+                &[
+                    tool("dwindle compress", COMPRESS.line),
+                    tool(
+                        "objcopy on all cores",
+                        r#"mkdir out; ls "$IN" | xargs -P "$(nproc)" -I % \
+                               objcopy --compress-debug-sections=zlib "$IN/%" out/%"#,
+                    ),
+                ],
+                &[
+                    SHRINK,
+                    tool(
+                        "dwz + objcopy on all cores",
+                        r#"cp -rL "$IN" out; dwz -j "$(nproc)" $DWZ_FLAGS out/* || true
+                           ls out/* | xargs -P "$(nproc)" -n 1 objcopy --compress-debug-sections=zlib"#,
+                    ),
+                ],
+            ],
+        )
+    },
     Table {
         inputs: &["python", "osdomap"],
         ..table(

@@ -17,6 +17,17 @@ pub struct Frame {
     place: String,
 }
 
+impl Answer {
+    /// Whether this has no place where the other has one, or fewer frames.
+    pub fn says_less_than(&self, other: &Self) -> bool {
+        self.frames.len() < other.frames.len() || (!self.has_place() && other.has_place())
+    }
+
+    pub fn has_place(&self) -> bool {
+        self.frames.first().is_some_and(|frame| frame.place().0 != "??")
+    }
+}
+
 impl Frame {
     pub fn function(&self) -> &str {
         self.function.split(" inlined at ").next().unwrap_or_default()

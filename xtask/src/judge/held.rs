@@ -42,11 +42,19 @@ struct Place {
 }
 
 impl Held {
-    /// Whether the file describes the address more than once, and `new` is what one unit says.
-    pub fn explains(&self, old: &Answer, new: &Answer) -> bool {
-        let units = self.0.get(&old.address).map_or(&[][..], Vec::as_slice);
-        let count: usize = units.iter().map(|unit| unit.rows.len().max(unit.stacks.len())).sum();
-        count > 1 && units.iter().any(|unit| unit.gives(old, &new.frames))
+    /// Whether `new` is exactly what one unit says.
+    pub fn gives(&self, old: &Answer, new: &Answer) -> bool {
+        self.units(old).iter().any(|unit| unit.gives(old, &new.frames))
+    }
+
+    /// Whether the file describes the address more than once.
+    pub fn is_ambiguous(&self, answer: &Answer) -> bool {
+        let counts = self.units(answer).iter().map(|unit| unit.rows.len().max(unit.stacks.len()));
+        counts.sum::<usize>() > 1
+    }
+
+    fn units(&self, answer: &Answer) -> &[Description] {
+        self.0.get(&answer.address).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -64,9 +72,13 @@ impl Description {
                     call.is_named_by(frame) && call.call.is_that_of(caller)
                 })
         };
+        // eu-addr2line finds no inlined calls in a function that lies in a namespace.
+        let only_gains_place = old.frames.len() == 1 && !old.has_place();
         self.rows.iter().any(|row| row.is_that_of(innermost))
             && (self.stacks.iter().any(is_stack)
-                || (self.stacks.is_empty() && frames.len() == 1 && keeps_name))
+                || ((self.stacks.is_empty() || only_gains_place)
+                    && frames.len() == 1
+                    && keeps_name))
     }
 }
 

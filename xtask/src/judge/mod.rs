@@ -9,7 +9,7 @@ use std::path::{self, Path};
 use anyhow::{Result, ensure};
 
 use crate::addresses;
-use crate::inputs::Input;
+use crate::inputs::{Input, Kind};
 use crate::results::{Results, Verdict};
 use crate::shell::{Shell, TIMED_OUT};
 use answers::Answers;
@@ -28,7 +28,7 @@ type Verdicts = BTreeMap<String, Result<Verdict, String>>;
 
 pub fn run(shell: &Shell, inputs: &[&Input]) -> Result<()> {
     let mut failed = Vec::new();
-    for input in inputs {
+    for input in inputs.iter().filter(|input| input.kind != Kind::Package) {
         input.prepare(shell)?.run(r#"dwindle shrink "$IN" -o shrunk"#)?;
         let verdicts = judge(shell, &input.path(shell), &shell.path("shrunk"))?;
         failed.extend((!has_passed(&verdicts)).then_some(input.name));
@@ -85,8 +85,13 @@ fn compare(original: &Path, old: &Answers, new: &Answers) -> Result<Verdict> {
     let held = held::collect(original, changed.iter().map(|(old, _)| old.address).collect())?;
     let mut verdict = Verdict { same: old.len() - changed.len(), ..Verdict::default() };
     for (old, new) in changed {
-        if new.is_some_and(|new| held.explains(old, new)) {
-            verdict.also_held += 1;
+        let count = match new.filter(|new| held.gives(old, new)) {
+            Some(_) if held.is_ambiguous(old) => Some(&mut verdict.also_held),
+            Some(new) if old.says_less_than(new) => Some(&mut verdict.fuller),
+            _ => None,
+        };
+        if let Some(count) = count {
+            *count += 1;
             continue;
         }
         verdict.different += 1;
@@ -129,5 +134,11 @@ mod tests {
         let at = |place| answers::parse(&format!("0x{address}_Z5twicei\n{place}\n"));
         let also_held = |place| compare(&original, &at("a.cc:10"), &at(place)).unwrap().also_held;
         assert_eq!(["b.cc:20", "b.cc:10", "b.cc:21"].map(also_held), [1, 0, 0]);
+
+        let address = scratch.run("nm original | sed -n 's/ T main//p'");
+        let at = |place| answers::parse(&format!("0x{address}main\n{place}\n"));
+        let fuller = |old, new| compare(&original, &at(old), &at(new)).unwrap().fuller;
+        assert_eq!([fuller("??:0", "a.cc:90"), fuller("??:0", "a.cc:91")], [1, 0]);
+        assert_eq!(fuller("a.cc:90", "??:0"), 0);
     }
 }

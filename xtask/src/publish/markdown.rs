@@ -60,15 +60,17 @@ fn cells(figures: Figures, reference: Option<Figures>) -> String {
 
 pub fn verdicts(grid: &Grid<Verdict>) -> String {
     let mut text = String::from(
-        "| input | judge | same | another answer that the input held | different |\n\
-         |---|---|--:|--:|--:|\n",
+        "| input | judge | same | another answer that the input held | fuller | different |\n\
+         |---|---|--:|--:|--:|--:|\n",
     );
     for input in INPUTS {
         let mut label = input.name;
         for (judge, verdict) in grid.get(input.name).into_iter().flatten() {
             let cells = match verdict {
-                Ok(it) => format!("{} | {} | {}", it.same, it.also_held, it.different),
-                Err(reason) => format!("{reason} | |"),
+                Ok(it) => {
+                    format!("{} | {} | {} | {}", it.same, it.also_held, it.fuller, it.different)
+                }
+                Err(reason) => format!("{reason} | | |"),
             };
             text += &format!("| {} | {judge} | {cells} |\n", std::mem::take(&mut label));
         }
