@@ -18,7 +18,7 @@ impl Avx2 {
             && is_x86_feature_detected!("bmi2")
             && is_x86_feature_detected!("lzcnt")
             && is_x86_feature_detected!("popcnt");
-        found.then_some(Avx2(()))
+        (found && !super::is_limited_to(&["portable"])).then_some(Avx2(()))
     }
 
     /// A bit for each byte that differs.

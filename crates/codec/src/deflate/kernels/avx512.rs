@@ -28,7 +28,7 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512cd")
             && is_x86_feature_detected!("avx512vbmi")
             && is_x86_feature_detected!("avx512vbmi2");
-        Avx2::detect().filter(|_| found).map(Avx512)
+        Avx2::detect().filter(|_| found && !super::is_limited_to(&["avx2"])).map(Avx512)
     }
 
     /// A bit for each byte that differs.

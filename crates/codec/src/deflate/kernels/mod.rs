@@ -29,6 +29,15 @@ macro_rules! compiled_for {
 }
 pub(crate) use compiled_for;
 
+/// Whether `DWINDLE_CPU` names one of `kernels` as the most to use. It is for benchmarks and for
+/// hunting faults: the output is the same.
+#[cfg(target_arch = "x86_64")]
+fn is_limited_to(kernels: &[&str]) -> bool {
+    static LIMIT: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| std::env::var("DWINDLE_CPU").unwrap_or_default());
+    kernels.contains(&LIMIT.as_str())
+}
+
 /// How far a candidate is compared each way at first, and then in each further round.
 pub const PROBE: usize = 32;
 pub const STRIDE: usize = 2 * PROBE;
