@@ -3,6 +3,8 @@
 pub const MIN_MATCH: usize = 3;
 pub const MAX_MATCH: usize = 258;
 pub const MAX_DISTANCE: usize = 32 << 10;
+/// From this gap on, a shortest match tends to cost more than its literals.
+pub const FAR: u32 = 4096;
 pub const END_OF_BLOCK: usize = 256;
 /// Both alphabets include the two symbols that only the fixed codes define.
 pub const LITLEN_SYMBOLS: usize = 288;
@@ -77,15 +79,21 @@ impl Token {
     /// The literal `value` for a step of one, or else a match at the distance `value + 1`.
     #[inline(always)]
     pub fn new(step: u16, value: u16) -> Self {
+        let matched = Token::matched(step.into(), value.into());
+        std::hint::select_unpredictable(step == 1, Token::literal(value as u8), matched)
+    }
+
+    #[inline(always)]
+    pub fn matched(len: u32, gap: u32) -> Self {
         let low_bits = |value: u32, count| value & !u32::MAX.wrapping_shl(count);
-        let (len, gap) = (u32::from(step), u32::from(value));
         let (length, distance) = (length_symbol(len), distance_symbol(gap));
-        let matched = length
-            | low_bits(len.wrapping_sub(MIN_MATCH as u32), length_extra_bits(length))
-                << Self::LENGTH_EXTRA_SHIFT
-            | distance << Self::DISTANCE_SHIFT
-            | low_bits(gap, distance_extra_bits(distance)) << Self::DISTANCE_EXTRA_SHIFT;
-        std::hint::select_unpredictable(step == 1, Token::literal(value as u8), Token(matched))
+        Token(
+            length
+                | low_bits(len.wrapping_sub(MIN_MATCH as u32), length_extra_bits(length))
+                    << Self::LENGTH_EXTRA_SHIFT
+                | distance << Self::DISTANCE_SHIFT
+                | low_bits(gap, distance_extra_bits(distance)) << Self::DISTANCE_EXTRA_SHIFT,
+        )
     }
 
     #[inline(always)]

@@ -116,12 +116,48 @@ impl TokenCodes {
         codes
     }
 
+    /// `encode` joins `N` tokens into half as many words, each with its number of bits above
+    /// `Bits::MAX_PUT`, and says whether any was too long for that.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn write_in_pairs<const N: usize, const HALF: usize>(
+        &self,
+        tokens: &[Token],
+        bits: &mut Bits,
+        encode: impl Fn(&[Token; N]) -> ([u64; HALF], bool),
+    ) {
+        const BATCH: usize = 128;
+        let mut pairs = [0; BATCH / 2];
+        for batch in tokens.chunks(BATCH) {
+            let ((groups, mut rest), mut is_any_long) = (batch.as_chunks(), false);
+            for (pairs, group) in pairs.as_chunks_mut().0.iter_mut().zip(groups) {
+                let is_long;
+                (*pairs, is_long) = encode(group);
+                is_any_long |= is_long;
+            }
+            if is_any_long {
+                rest = batch;
+            } else {
+                bits.put_all(
+                    &pairs[..groups.len() * HALF],
+                    #[inline(always)]
+                    |&pair| (pair % (1 << Bits::MAX_PUT), (pair >> Bits::MAX_PUT) as u32),
+                );
+            }
+            bits.put_all(
+                rest,
+                #[inline(always)]
+                |&token| self.encode(token),
+            );
+        }
+    }
+
     /// The bits of a token, and their number: at most 48.
     #[inline(always)]
     pub fn encode(&self, token: Token) -> (u64, u32) {
+        let (head, tail) = (self.litlen[token.symbol()], self.distance[token.distance_symbol()]);
         let with_extra =
             |entry: u32, extra: u32| u64::from(entry & 0xffff | extra.wrapping_shl(entry >> 16));
-        let (head, tail) = (self.litlen[token.symbol()], self.distance[token.distance_symbol()]);
         let tail_bits = with_extra(tail, token.distance_extra()).wrapping_shl(head >> 24);
         (with_extra(head, token.length_extra()) | tail_bits, (head >> 24) + (tail >> 24))
     }

@@ -6,8 +6,8 @@ use crate::Level;
 /// How tokens are chosen among the matches found.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strategy {
-    /// By length alone.
-    Lazy,
+    /// The longer of two tries, wherever there is a match.
+    Greedy,
     /// The cheapest path through literals and longest matches.
     Cheapest,
     /// The cheapest path through all matches at all lengths.
@@ -29,7 +29,7 @@ impl Effort {
             Level::Fast => Effort {
                 searches: &[Search { growth: 0, depth: 1, wanted: 0 }],
                 hash_bits: 14,
-                strategy: Strategy::Lazy,
+                strategy: Strategy::Greedy,
                 least_saving: 150,
             },
             Level::Default => Effort {

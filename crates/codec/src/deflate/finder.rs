@@ -14,7 +14,7 @@
 
 use super::alphabet::{MAX_DISTANCE, MIN_MATCH};
 use super::kernels::{Kernels, compiled_for};
-use super::stretch::{Candidate, Matches, Padded, Reach};
+use super::stretch::{Candidate, Matches, Padded, Reach, Window};
 use super::{CHUNK, LANES, PerPosition};
 
 const MAX_HASH_BITS: u32 = 16;
@@ -95,6 +95,33 @@ impl Finder {
         }
     }
 
+    /// Only the first step, with the first table. Reports a position of the chunk, the stamps from
+    /// there on, and an earlier one for each, in pieces that stay in the fastest cache.
+    pub fn look_up(
+        &mut self,
+        kernels: impl Kernels,
+        offset: usize,
+        len: usize,
+        mut found: impl FnMut(usize, &[Stamp], &[Stamp]),
+    ) -> Window<'_> {
+        const PIECE: usize = 256;
+        let Scratch { hashes: [hashes, _], .. } = &mut *self.scratch;
+        let [hashes, stamps, earlier, ..] = hashes.as_chunks_mut::<PIECE>().0 else {
+            unreachable!()
+        };
+        let window = self.shard.window(offset);
+        for at in (0..len).step_by(PIECE) {
+            kernels.hash_triples(&window.chunk_onwards()[at..], hashes);
+            compiled_for!(
+                kernels,
+                make_stamps(hashes, self.hash_bits, (offset + at) as u32, stamps, earlier)
+            );
+            exchange(&mut self.tables[0].latest, stamps, earlier);
+            found(at, stamps, earlier);
+        }
+        window
+    }
+
     /// Reports the starts and reaches of matches in the chunk at `offset`, in several batches.
     pub fn find(
         &mut self,
@@ -118,7 +145,7 @@ impl Finder {
             (&mut stamps[..len], &mut earlier[..len], &mut known[..len]);
         let mut has_known = false;
         let (mut span, mut count) = (MIN_MATCH, 0);
-        compiled_for!(kernels, hash_triples(window.chunk_onwards(), hashes));
+        kernels.hash_triples(window.chunk_onwards(), hashes);
         for (search, table) in self.searches.iter().zip(&mut self.tables) {
             span += search.growth;
             if search.wanted > 0
@@ -155,13 +182,6 @@ impl Finder {
                 (earlier, known, has_known) = (known, earlier, true);
             }
         }
-    }
-}
-
-#[inline(always)]
-fn hash_triples(bytes: &[u8], hashes: &mut [u32]) {
-    for (((hash, &a), &b), &c) in hashes.iter_mut().zip(bytes).zip(&bytes[1..]).zip(&bytes[2..]) {
-        *hash = (u32::from(a) | u32::from(b) << 8 | u32::from(c) << 16).wrapping_mul(0x9e37_79b1);
     }
 }
 

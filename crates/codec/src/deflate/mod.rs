@@ -7,6 +7,7 @@ mod costs;
 mod effort;
 mod exhaustive;
 mod finder;
+mod greedy;
 pub(crate) mod header;
 pub(crate) mod huffman;
 pub(crate) mod kernels;

@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::alphabet::{MAX_MATCH, MIN_MATCH, distance_symbol};
+use super::alphabet::{DISTANCE_SYMBOLS, FAR, MAX_MATCH, MIN_MATCH, distance_symbol};
 use super::costs::{BIT, Costs};
 use super::kernels::{Kernels, compiled_for};
 use super::longest::Reaches;
@@ -29,7 +29,6 @@ pub struct Choices {
 impl Choices {
     /// Takes every match, unless the next position has a longer one or it is short and far.
     pub fn choose_lazily(&mut self, kernels: impl Kernels, chunk: Chunk, reaches: &Reaches) {
-        const FAR: u32 = 4096;
         compiled_for!(kernels, {
             for at in 0..chunk.bytes.len().min(CHUNK) {
                 let reach = reaches[at];
@@ -95,15 +94,15 @@ impl CheapestPath {
             self.symbols[at] = distance_symbol(reach.gap()) as u8;
             self.match_costs[at] = if match_len < MIN_MATCH as u32 { UNUSABLE } else { 0 };
         }
-        let mut add = |table, indexes: &[u8]| {
-            kernels.translate(table, &indexes[..len], &mut self.literal_costs[..len]);
+        let mut add = |table, used, indexes: &[u8]| {
+            kernels.translate(table, used, &indexes[..len], &mut self.literal_costs[..len]);
             for (sum, &cost) in self.match_costs.iter_mut().zip(&self.literal_costs[..len]) {
                 *sum += u16::from(cost);
             }
         };
-        add(&costs.length, &self.lens);
-        add(&costs.distance, &self.symbols);
-        kernels.translate(&costs.literal, chunk.bytes, &mut self.literal_costs[..len]);
+        add(&costs.length, 256, &self.lens);
+        add(&costs.distance, DISTANCE_SYMBOLS, &self.symbols);
+        kernels.translate(&costs.literal, 256, chunk.bytes, &mut self.literal_costs[..len]);
     }
 
     /// Works on `N` parts of one length.

@@ -5,6 +5,7 @@ use super::costs::Costs;
 use super::effort::{Effort, Strategy};
 use super::exhaustive::Exhaustive;
 use super::finder::Finder;
+use super::greedy::Greedy;
 use super::kernels::{Kernels, compiled_for};
 use super::longest::{self, Reaches};
 use super::parse::{CheapestPath, Choices, Chunk};
@@ -24,6 +25,7 @@ pub struct Parser {
     choices: Box<Choices>,
     chosen: Box<Choices>,
     cheapest: Box<CheapestPath>,
+    greedy: Option<Box<Greedy>>,
     exhaustive: Option<Box<Exhaustive>>,
     /// The symbols of the chunks so far, each counting half as much as the next.
     recent: Histogram,
@@ -38,6 +40,7 @@ impl Parser {
             choices: bytemuck::zeroed_box(),
             chosen: bytemuck::zeroed_box(),
             cheapest: bytemuck::zeroed_box(),
+            greedy: (effort.strategy == Strategy::Greedy).then(bytemuck::zeroed_box),
             exhaustive: (effort.strategy == Strategy::Exhaustive).then(bytemuck::zeroed_box),
             recent: Histogram::EMPTY,
         }
@@ -62,6 +65,11 @@ impl Parser {
             bytes: &rest[..rest.len().min(CHUNK)],
             limit: rest.len().min(CHUNK + MAX_MATCH) as u32,
         };
+        if let Some(greedy) = &mut self.greedy {
+            let count = greedy.parse(kernels, &mut self.finder, offset, chunk.bytes.len(), path);
+            let histogram = compiled_for!(kernels, Histogram::of(&path[..count]));
+            return Parsed { count, end: offset + chunk.bytes.len(), histogram };
+        }
         let mut follow = |choices: &Choices| {
             let (count, end) = kernels.follow_path(
                 choices,
@@ -98,13 +106,9 @@ impl Parser {
             return parsed;
         }
         longest::find(kernels, &mut self.finder, shard, offset, &mut self.reaches);
-        if self.effort.strategy == Strategy::Lazy || offset == 0 {
+        if offset == 0 {
             self.choices.choose_lazily(kernels, chunk, &self.reaches);
-            let parsed = follow(&self.choices);
-            if self.effort.strategy == Strategy::Lazy {
-                return parsed;
-            }
-            self.recent = parsed.histogram;
+            self.recent = follow(&self.choices).histogram;
         }
         let costs = compiled_for!(kernels, Costs::from_histogram(&self.recent));
         self.cheapest.choose(kernels, chunk, &self.reaches, &costs, &mut self.choices);

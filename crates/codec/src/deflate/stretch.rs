@@ -92,9 +92,19 @@ impl<'a> Window<'a> {
     pub fn pair<const N: usize>(self, candidate: Candidate, shift: isize) -> [&'a [u8; N]; 2] {
         let here = (candidate as u16).wrapping_add((ORIGIN as isize + shift) as u16);
         let there = here.wrapping_add(!(candidate >> 16) as u16);
-        let bytes_at =
-            |at| self.bytes[usize::from(at)..].first_chunk().expect("the window has slack");
-        [bytes_at(here), bytes_at(there)]
+        [self.bytes_at(here.into()), self.bytes_at(there.into())]
+    }
+
+    /// The bytes from a position of the chunk on, and those from `gap + 1` before it.
+    #[inline(always)]
+    pub fn at_gap<const N: usize>(self, at: u32, gap: u32) -> [&'a [u8; N]; 2] {
+        let here = ORIGIN + at as usize % (2 * CHUNK);
+        [self.bytes_at(here), self.bytes_at(here - 1 - gap as usize % MAX_DISTANCE)]
+    }
+
+    #[inline(always)]
+    fn bytes_at<const N: usize>(self, at: usize) -> &'a [u8; N] {
+        self.bytes[at..].first_chunk().expect("the window has slack")
     }
 
     /// How many bytes agree before a candidate and from it on, each up to `PROBE`.

@@ -13,6 +13,7 @@ use crate::deflate::alphabet::{MAX_DISTANCE, Token};
 use crate::deflate::bits::Bits;
 use crate::deflate::block::TokenCodes;
 use crate::deflate::finder::Stamp;
+use crate::deflate::greedy::RUN;
 use crate::deflate::parse::Choices;
 use crate::deflate::stretch::{Candidate, Matches, Window};
 use crate::deflate::{CHUNK, LANES, PerPosition};
@@ -83,6 +84,19 @@ impl Kernels for Avx512 {
         self.differences(a, b).leading_zeros() as usize
     }
 
+    #[inline(always)]
+    fn widen(self, bytes: &[u8; RUN]) -> [u32; RUN] {
+        self.0.widen(bytes)
+    }
+
+    fn note_gaps(self, stamps: &[Stamp], earlier: &[Stamp], gaps: &mut [u16], near: &mut [u8]) {
+        self.0.note_gaps(stamps, earlier, gaps, near);
+    }
+
+    fn hash_triples(self, bytes: &[u8], hashes: &mut [u32]) {
+        self.0.hash_triples(bytes, hashes);
+    }
+
     fn list_candidates(
         self,
         stamps: &[Stamp],
@@ -99,7 +113,7 @@ impl Kernels for Avx512 {
         unsafe { stretch(self, window, candidates, matches) }
     }
 
-    fn translate(self, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
+    fn translate(self, table: &[u8; 256], _used: usize, input: &[u8], output: &mut [u8]) {
         // SAFETY: `self` proves the features.
         unsafe { translate(table, input, output) }
     }
@@ -230,13 +244,12 @@ fn translate(table: &[u8; 256], input: &[u8], output: &mut [u8]) {
         let high = _mm512_permutex2var_epi8(quarters[2], indexes, quarters[3]);
         store(output, _mm512_mask_blend_epi8(_mm512_movepi8_mask(indexes), low, high));
     }
-    Portable.translate(table, rest, &mut output[input.len() - rest.len()..]);
+    Portable.translate(table, 256, rest, &mut output[input.len() - rest.len()..]);
 }
 
 /// Encodes sixteen tokens at a time and joins them in pairs, which halves the serial work of writing.
 #[target_feature(enable = "avx512bw,avx512cd,avx512vbmi,bmi1,bmi2")]
 fn write_tokens(tokens: &[Token], codes: &TokenCodes, bits: &mut Bits) {
-    const BATCH: usize = 256;
     // A literal's code with a one above it fits a word, so four permutes cover them all.
     let literals: [__m512i; 8] = cast(from_fn::<u16, 256, _>(|byte| {
         codes.litlen[byte] as u16 | 1 << (codes.litlen[byte] >> 24)
@@ -263,57 +276,38 @@ fn write_tokens(tokens: &[Token], codes: &TokenCodes, bits: &mut Bits) {
     };
     let odd = |(value, count)| (_mm512_srli_epi64::<32>(value), _mm512_srli_epi64::<32>(count));
 
-    // A pair's bits lie below their number.
-    let mut pairs = [0u64; BATCH / 2];
-    for batch in tokens.chunks(BATCH) {
-        let (groups, mut rest) = batch.as_chunks::<16>();
-        let (mut done, mut longest) = (0, _mm512_setzero_si512());
-        for group in groups {
-            let group = load(group);
-            let has_bit = |bit| _mm512_test_epi32_mask(group, splat(bit));
-            let quarter = |first: usize| {
-                _mm512_permutex2var_epi16(literals[first], group, literals[first + 1])
-            };
-            let (a, b, c, d) = (quarter(0), quarter(2), quarter(4), quarter(6));
-            let marked = _mm512_mask_blend_epi32(
-                has_bit(128),
-                _mm512_mask_blend_epi32(has_bit(64), a, b),
-                _mm512_mask_blend_epi32(has_bit(64), c, d),
-            );
-            let marked = _mm512_and_si512(marked, splat(0xffff));
-            let literal_count = _mm512_sub_epi32(splat(31), _mm512_lzcnt_epi32(marked));
-            let literal = _mm512_xor_si512(marked, _mm512_sllv_epi32(splat(1), literal_count));
+    codes.write_in_pairs::<16, 8>(tokens, bits, |group| {
+        let group = load(group);
+        let has_bit = |bit| _mm512_test_epi32_mask(group, splat(bit));
+        let quarter =
+            |first: usize| _mm512_permutex2var_epi16(literals[first], group, literals[first + 1]);
+        let (a, b, c, d) = (quarter(0), quarter(2), quarter(4), quarter(6));
+        let marked = _mm512_mask_blend_epi32(
+            has_bit(128),
+            _mm512_mask_blend_epi32(has_bit(64), a, b),
+            _mm512_mask_blend_epi32(has_bit(64), c, d),
+        );
+        let marked = _mm512_and_si512(marked, splat(0xffff));
+        let literal_count = _mm512_sub_epi32(splat(31), _mm512_lzcnt_epi32(marked));
+        let literal = _mm512_xor_si512(marked, _mm512_sllv_epi32(splat(1), literal_count));
 
-            let extra = _mm512_and_si512(
-                _mm512_srli_epi32::<{ Token::LENGTH_EXTRA_SHIFT }>(group),
-                splat(31),
-            );
-            let (length, length_count) =
-                with_extra(_mm512_permutex2var_epi32(lengths[0], group, lengths[1]), extra);
-            let head = (
-                _mm512_mask_blend_epi32(has_bit(256), literal, length),
-                _mm512_mask_blend_epi32(has_bit(256), literal_count, length_count),
-            );
-            let symbols = _mm512_srli_epi32::<{ Token::DISTANCE_SHIFT }>(group);
-            let extra = _mm512_srli_epi32::<{ Token::DISTANCE_EXTRA_SHIFT }>(group);
-            let tail =
-                with_extra(_mm512_permutex2var_epi32(distances[0], symbols, distances[1]), extra);
+        let extra =
+            _mm512_and_si512(_mm512_srli_epi32::<{ Token::LENGTH_EXTRA_SHIFT }>(group), splat(31));
+        let (length, length_count) =
+            with_extra(_mm512_permutex2var_epi32(lengths[0], group, lengths[1]), extra);
+        let head = (
+            _mm512_mask_blend_epi32(has_bit(256), literal, length),
+            _mm512_mask_blend_epi32(has_bit(256), literal_count, length_count),
+        );
+        let symbols = _mm512_srli_epi32::<{ Token::DISTANCE_SHIFT }>(group);
+        let extra = _mm512_srli_epi32::<{ Token::DISTANCE_EXTRA_SHIFT }>(group);
+        let tail =
+            with_extra(_mm512_permutex2var_epi32(distances[0], symbols, distances[1]), extra);
 
-            let (value, count) = join(join(even(head), even(tail)), join(odd(head), odd(tail)));
-            longest = _mm512_max_epu64(longest, count);
-            let pair = _mm512_or_si512(value, _mm512_slli_epi64::<{ Bits::MAX_PUT }>(count));
-            store(&mut pairs[done % (BATCH / 2)..], pair);
-            done += 8;
-        }
-        if _mm512_reduce_max_epu64(longest) <= Bits::MAX_PUT.into() {
-            bits.put_all(&pairs[..done], |&pair| {
-                (pair % (1 << Bits::MAX_PUT), (pair >> Bits::MAX_PUT) as u32)
-            });
-        } else {
-            rest = batch;
-        }
-        bits.put_all(rest, |&token| codes.encode(token));
-    }
+        let (value, count) = join(join(even(head), even(tail)), join(odd(head), odd(tail)));
+        let pairs = _mm512_or_si512(value, _mm512_slli_epi64::<{ Bits::MAX_PUT }>(count));
+        (cast(pairs), _mm512_cmpgt_epu64_mask(count, _mm512_set1_epi64(Bits::MAX_PUT.into())) != 0)
+    });
 }
 
 #[target_feature(enable = "avx512f")]

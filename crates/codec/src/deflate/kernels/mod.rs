@@ -14,6 +14,7 @@ use super::alphabet::{MAX_DISTANCE, Token};
 use super::bits::Bits;
 use super::block::TokenCodes;
 use super::finder::Stamp;
+use super::greedy::RUN;
 use super::parse::Choices;
 use super::stretch::{Candidate, Matches, Window};
 use super::{CHUNK, LANES, PerPosition};
@@ -41,8 +42,8 @@ fn is_limited_to(kernels: &[&str]) -> bool {
 /// How far a candidate is compared each way at first, and then in each further round.
 pub const PROBE: usize = 32;
 pub const STRIDE: usize = 2 * PROBE;
-/// Marks a value for `compact`. In a candidate, it is the bit of a gap that is out of reach.
-const DROPPED: u32 = (MAX_DISTANCE as u32) << 16;
+
+const TRIPLE_FACTOR: u32 = 0x9e37_79b1;
 
 /// A value of such a type proves that this CPU can run its kernels.
 pub trait Kernels: Copy {
@@ -75,6 +76,33 @@ pub trait Kernels: Copy {
         near + near / PROBE * self.common_suffix(&a[0], &b[0])
     }
 
+    /// Each byte, followed by three zeros.
+    #[inline(always)]
+    fn widen(self, bytes: &[u8; RUN]) -> [u32; RUN] {
+        bytes.map(|byte| u32::from(byte).to_le())
+    }
+
+    /// Gives each position's distance minus one to its `earlier` one, and a byte of ones, or else two zeros
+    /// if that is out of reach. The lengths of the inputs are a multiple of `LANES`.
+    fn note_gaps(self, stamps: &[Stamp], earlier: &[Stamp], gaps: &mut [u16], near: &mut [u8]) {
+        for ((gap, near), (stamp, earlier)) in
+            gaps.iter_mut().zip(near).zip(stamps.iter().zip(earlier))
+        {
+            let found = stamp.wrapping_add(!earlier);
+            (*gap, *near) =
+                if found < MAX_DISTANCE as u32 { (found as u16, u8::MAX) } else { (0, 0) };
+        }
+    }
+
+    /// Fills `hashes`, whose length is a multiple of `LANES`, from the three bytes at each position.
+    /// `bytes` is longer by `LANES` or more.
+    fn hash_triples(self, bytes: &[u8], hashes: &mut [u32]) {
+        for (((hash, &a), &b), &c) in hashes.iter_mut().zip(bytes).zip(&bytes[1..]).zip(&bytes[2..])
+        {
+            *hash = u32::from_le_bytes([a, b, c, 0]).wrapping_mul(TRIPLE_FACTOR);
+        }
+    }
+
     /// Lists each position whose `earlier` one is in reach, is not `known`, and is at another distance than
     /// for the position before. The last test is skipped once in `LANES`, of which the lengths are a multiple.
     /// Returns how many there are.
@@ -85,42 +113,14 @@ pub trait Kernels: Copy {
         known: Option<&[Stamp]>,
         list: &mut PerPosition<Candidate>,
     ) -> usize {
-        compiled_for!(self, {
-            let mut count = 0;
-            let groups = stamps.as_chunks::<LANES>().0.iter().zip(earlier.as_chunks::<LANES>().0);
-            for (group, (stamps, earlier)) in groups.enumerate() {
-                let known = known.map(|known| &known.as_chunks::<LANES>().0[group]);
-                let mut marked = [0; LANES];
-                for lane in 0..LANES {
-                    let gap = stamps[lane].wrapping_add(!earlier[lane]);
-                    marked[lane] =
-                        gap.min(MAX_DISTANCE as u32) << 16 | (group * LANES + lane) as u32;
-                }
-                let mut listed = marked;
-                for lane in 1..LANES {
-                    listed[lane] |=
-                        if (marked[lane] ^ marked[lane - 1]) >> 16 == 0 { DROPPED } else { 0 };
-                }
-                if let Some(known) = known {
-                    for lane in 0..LANES {
-                        listed[lane] |=
-                            if (known[lane] ^ earlier[lane]) << 16 == 0 { DROPPED } else { 0 };
-                    }
-                }
-                let rest = list[count % CHUNK..].first_chunk_mut().expect("the list has slack");
-                count += self.compact(&listed, rest);
-            }
-            count
-        })
-    }
-
-    /// Copies the values that are not `DROPPED` to the start of `kept`, and returns how many there are.
-    #[inline(always)]
-    fn compact(self, values: &[u32; LANES], kept: &mut [u32; LANES]) -> usize {
-        let mut count = 0;
-        for &value in values {
-            kept[count % LANES] = value;
-            count += usize::from(value & DROPPED == 0);
+        let (mut count, mut last_gap) = (0, 0);
+        for (at, (stamp, &earlier)) in stamps.iter().zip(earlier).enumerate() {
+            let gap = stamp.wrapping_add(!earlier);
+            let is_known = known.is_some_and(|known| known[at] as u16 == earlier as u16);
+            let is_new = (gap != last_gap) | at.is_multiple_of(LANES);
+            list[count % CHUNK] = gap << 16 | at as u32;
+            count += usize::from((gap < MAX_DISTANCE as u32) & is_new & !is_known);
+            last_gap = gap;
         }
         count
     }
@@ -160,8 +160,8 @@ pub trait Kernels: Copy {
         })
     }
 
-    /// Looks up every byte of `input` in `table`.
-    fn translate(self, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
+    /// Looks up every byte of `input` in `table`. All are below `used`.
+    fn translate(self, table: &[u8; 256], _used: usize, input: &[u8], output: &mut [u8]) {
         for (output, &index) in output.iter_mut().zip(input) {
             *output = table[usize::from(index)];
         }
@@ -196,14 +196,7 @@ pub trait Kernels: Copy {
     }
 
     fn write_tokens(self, tokens: &[Token], codes: &TokenCodes, bits: &mut Bits) {
-        compiled_for!(
-            self,
-            bits.put_all(
-                tokens,
-                #[inline(always)]
-                |&token| codes.encode(token)
-            )
-        );
+        bits.put_all(tokens, |&token| codes.encode(token));
     }
 }
 
