@@ -11,6 +11,7 @@ mod inflate;
 #[allow(dead_code, reason = "shared with the other tests")]
 mod inputs;
 mod lazy;
+mod memory;
 mod ordered;
 mod source;
 mod zlib;
@@ -83,7 +84,7 @@ fn compress_source(
 /// Decompresses a stream that must hold exactly `size` bytes, and checks its checksum.
 pub fn decompress(input: &[u8], format: Format, size: u64) -> Result<Vec<u8>> {
     check_stated_size(input, format, size)?;
-    let mut output = zeroed(size)?;
+    let mut output = memory::zeroed(size)?;
     match format {
         Format::Zlib => zlib::decompress(input, &mut output)?,
         Format::Zstd => zstandard::decompress_to(input, size, &mut output.as_mut_slice())?,
@@ -112,9 +113,4 @@ pub fn check_stated_size(input: &[u8], format: Format, size: u64) -> Result<()> 
         return Err(Error::ImpossibleSize { stated: size, compressed: input.len() as u64 });
     }
     Ok(())
-}
-
-fn zeroed(size: u64) -> Result<Vec<u8>> {
-    let bytes = usize::try_from(size).ok().and_then(|size| bytemuck::try_zeroed_vec(size).ok());
-    bytes.ok_or(Error::OutOfMemory { size })
 }

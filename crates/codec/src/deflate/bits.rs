@@ -24,6 +24,7 @@ impl<'a> Bits<'a> {
     /// Writes `count` bits, at most `MAX_PUT`.
     #[inline(always)]
     pub fn put(&mut self, value: u64, count: u32) {
+        debug_assert!(count <= Self::MAX_PUT);
         self.pending |= value << self.pending_count;
         self.pending_count += count;
         self.buffer[self.len..self.len + SLACK].copy_from_slice(&self.pending.to_le_bytes());

@@ -44,3 +44,16 @@ proptest! {
         assert_eq!(memmem::find(&output, MARKER), None);
     }
 }
+
+#[test]
+fn a_sync_flush_starts_at_every_bit_but_the_one_that_old_libbacktrace_misreads() {
+    let mut is_seen = [false; 8];
+    for seed in 0..200 {
+        let (shard, mut stream, mut read) = (mixed(seed, 500), Vec::new(), [0; 500]);
+        deflate(&shard, Level::Fast, false, &mut stream);
+        let mut lanes = [crate::inflate::Lane::new(&stream, &mut read)];
+        assert_eq!(crate::inflate::run(&mut lanes), [Some(crate::inflate::Ending::Flushed)]);
+        is_seen[lanes[0].block_start.unwrap() % 8] = true;
+    }
+    assert_eq!(is_seen, [true, true, true, true, true, false, true, true]);
+}

@@ -123,6 +123,13 @@ impl<'a> Lane<'a> {
         word >> (self.bits_read % 8)
     }
 
+    /// The next 64 bits, of an input that has nine more bytes.
+    #[inline(always)]
+    pub fn peek_word(&self) -> u64 {
+        let top = u64::from(self.input[self.bits_read / 8 + 8]);
+        self.peek() | top << 1 << (63 - self.bits_read % 8)
+    }
+
     #[inline(always)]
     fn take(&mut self, count: u32) -> usize {
         let value = low(self.peek(), count);

@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 use super::lane::{Lane, low};
 use super::tables::{DISTANCE_BITS, Distance, LITLEN_BITS, Litlen, QUICK_LEN, Tables};
 
-/// A step loads this many bytes, and moves on by fewer.
+/// A step moves on by fewer bytes than this, and loads from up to twice as many.
 const STEP_INPUT: usize = 8;
 /// A step writes to this many bytes at most: two literals and a match.
 const STEP_OUTPUT: usize = 2 + QUICK_LEN;
@@ -17,7 +17,7 @@ const STEP_OUTPUT: usize = 2 + QUICK_LEN;
 pub fn run<const N: usize>(lanes: &mut [Lane; N]) -> usize {
     loop {
         let room = |lane: &Lane| {
-            let input = lane.input.len().saturating_sub(lane.bits_read / 8);
+            let input = lane.input.len().saturating_sub(lane.bits_read / 8 + STEP_INPUT);
             let output = lane.output.len().min(lane.pause_at).saturating_sub(lane.written);
             (input / STEP_INPUT).min(output / STEP_OUTPUT)
         };
@@ -36,6 +36,7 @@ pub fn run<const N: usize>(lanes: &mut [Lane; N]) -> usize {
             #[inline(always)]
             |index| Cursor {
                 bits_read: lanes[index].bits_read,
+                bits: if N == 1 { lanes[index].peek_word() } else { 0 },
                 next: starts[index].wrapping_add(lanes[index].written),
             },
         );
@@ -46,7 +47,7 @@ pub fn run<const N: usize>(lanes: &mut [Lane; N]) -> usize {
                     ($($index:literal)*) => {$(
                         if let (Some(lane), Some(cursor)) = (lanes.get($index), cursors.get_mut($index))
                             // SAFETY: both buffers of every lane have room for `steps` steps.
-                            && !unsafe { cursor.step(lane.input, starts[$index % N], &lane.tables) }
+                            && !unsafe { cursor.step::<N>(lane.input, starts[$index % N], &lane.tables) }
                         {
                             break 'steps Some($index);
                         }
@@ -68,6 +69,8 @@ pub fn run<const N: usize>(lanes: &mut [Lane; N]) -> usize {
 
 struct Cursor {
     bits_read: usize,
+    /// The next 64 bits, for a lane that runs alone: nothing would fill its wait for a load.
+    bits: u64,
     next: *mut u8,
 }
 
@@ -76,12 +79,20 @@ impl Cursor {
     /// Returns `false` if it stopped before a token that needs a careful step.
     ///
     /// # Safety
-    /// `input` has `STEP_INPUT` bytes from the cursor on. `next` points into the buffer that begins at
-    /// `start`, with `STEP_OUTPUT` bytes left. `tables` keeps the promises on its entries.
+    /// `input` has twice `STEP_INPUT` bytes from the cursor on. `next` points into the buffer that begins
+    /// at `start`, with `STEP_OUTPUT` bytes left. No entry of `tables` counts more than one literal, or
+    /// more bits than its index and the extra bits of a distance have.
     #[inline(always)]
-    unsafe fn step(&mut self, input: &[u8], start: *mut u8, tables: &Tables) -> bool {
-        let word = unsafe { input.as_ptr().add(self.bits_read / 8).cast::<u64>().read_unaligned() };
-        let mut bits = u64::from_le(word) >> (self.bits_read % 8);
+    unsafe fn step<const N: usize>(
+        &mut self,
+        input: &[u8],
+        start: *mut u8,
+        tables: &Tables,
+    ) -> bool {
+        let (before, ahead) = (self.bits_read, if N == 1 { STEP_INPUT } else { 0 });
+        let word = unsafe { input.as_ptr().add(before / 8 + ahead).cast::<u64>().read_unaligned() };
+        let loaded = u64::from_le(word) >> (before % 8);
+        let mut bits = if N == 1 { self.bits } else { loaded };
         let mut steps = 0;
         // If the first token is no literal, the second look-up finds the same entry.
         for index in 0..2 {
@@ -115,6 +126,8 @@ impl Cursor {
             self.next = self.next.add(len);
         }
         self.bits_read += usize::from(len_bits) + usize::from(distance_bits);
+        let left = 63usize.wrapping_sub(self.bits_read - before) as u32;
+        self.bits = bits.wrapping_shr(distance_bits.into()) | (loaded << 1).wrapping_shl(left);
         true
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{MmapOptions, MmapRaw};
 
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 const PAGES: usize = u64::BITS as usize;
 
@@ -117,12 +117,9 @@ impl Chunks {
         Claim { chunks: self, index, _lock }
     }
 
-    /// Says that all of `range` will be filled. Huge pages then spare most page faults.
+    /// Says that all of `range` will be filled.
     pub fn expect_all_of(&self, range: Range<usize>) {
-        #[cfg(target_os = "linux")]
-        if range.len() >= 4 << 20 {
-            let _ = self.bytes.advise_range(memmap2::Advice::HugePage, range.start, range.len());
-        }
+        memory::expect_all_of(self.bytes.as_mut_ptr().wrapping_add(range.start), range.len());
     }
 
     fn filled(&self, index: usize) -> u64 {

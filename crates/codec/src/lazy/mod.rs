@@ -16,7 +16,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::source::Source;
 use crate::zlib::{self, shards::Shards};
-use crate::{Error, Format, Result, zstandard};
+use crate::{Error, Format, Result, memory, zstandard};
 use chunks::Chunks;
 use request::{EVERYTHING, Request};
 use sharded::Sharded;
@@ -225,9 +225,9 @@ impl<'a> LazyBytes<'a> {
     }
 
     fn inflate_whole(&self) -> Result<Vec<u8>> {
-        let mut stream = crate::zeroed(self.stream_len)?;
+        let mut stream = memory::zeroed(self.stream_len)?;
         (self.read_at)(0, &mut stream)?;
-        let mut output = crate::zeroed(self.len() as u64)?;
+        let mut output = memory::zeroed(self.len() as u64)?;
         zlib::decompress_serially(&stream, &mut output)?;
         Ok(output)
     }
