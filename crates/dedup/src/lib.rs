@@ -75,7 +75,8 @@ fn rewrite(files: &[&Sections], options: &Options) -> Result<(Written, Vec<Optio
         return Ok((Vec::new(), files.iter().map(|_| None).collect()));
     }
     let indexes = Indexes::read(&mut input)?;
-    let (mut graph, mut digests) = Graph::scan(&input, options.cross_unit_references)?;
+    let may_share = options.cross_unit_references && indexes.allow_cross_unit_references();
+    let (mut graph, mut digests) = Graph::scan(&input, may_share)?;
     indexes.flag_targets(&input, &mut graph)?;
     let dropped = live::mark_live(&input, &mut graph)?;
     let representatives = equal::choose_representatives(&input, &mut graph, &mut digests);

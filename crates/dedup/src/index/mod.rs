@@ -46,6 +46,10 @@ impl<'a> Indexes<'a> {
         self.names.is_empty() && self.public.iter().all(|section| section.sets.is_empty())
     }
 
+    pub fn allow_cross_unit_references(&self) -> bool {
+        !self.names.iter().any(names::Table::is_by_old_gdb)
+    }
+
     /// Has the writer report where the indexed entries go.
     pub fn flag_targets(&self, input: &Input, graph: &mut Graph) -> Result<()> {
         let named = self.names.iter().flat_map(|table| table.positions(input));

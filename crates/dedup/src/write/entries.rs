@@ -164,12 +164,17 @@ impl<'a> UnitWriter<'_, 'a> {
         Ok(())
     }
 
+    /// It repeats the names, because lldb follows only one reference to find them.
     pub fn stand_in(&mut self, declaration: NodeId) -> Result<()> {
-        let entry = self.shared.graph.first_entry(self.shared.input, declaration)?;
+        let Shared { input, graph, .. } = *self.shared;
+        let entry = graph.first_entry(input, declaration)?;
         self.name_next(EntryKey::stand_in(declaration));
         self.begin(entry.tag, false);
         let target = self.targets.find(entry.position)?;
         self.reference(DW_AT_specification, target);
+        for name in entry.name().into_iter().chain(entry.linkage_name()) {
+            self.attribute(&input.units[graph.unit_of(declaration)], &entry, name)?;
+        }
         self.end();
         Ok(())
     }

@@ -109,7 +109,12 @@ impl Outliner<'_, '_> {
     pub fn needs_stand_in(&self, id: NodeId, declaration: NodeId) -> bool {
         let (node, scope) = (&self.graph[id], self.graph.parent(declaration));
         match scope.kind {
-            _ if node.kind == NodeKind::Abstract || node.kept == Kept::Head => false,
+            _ if node.kind == NodeKind::Abstract => {
+                // libdw does not look into a union for the origin of an inlined call.
+                let mut scopes = self.graph.lineage(declaration);
+                scope.is(Flags::LINKAGE) && scopes.any(|id| self.graph[id].kind == NodeKind::Union)
+            }
+            _ if node.kept == Kept::Head => false,
             NodeKind::Namespace => node.kind == NodeKind::Function,
             kind => kind.is_aggregate() && scope.is(Flags::LINKAGE),
         }

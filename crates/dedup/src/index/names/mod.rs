@@ -1,8 +1,8 @@
 //! `.debug_names`, as clang, lld and gdb write it.
 //!
-//! Each table keeps its units. The partial units join the only table, or get one of their own:
-//! gdb before version 15 ignores a section with several tables, and would misread clang's if they
-//! were made one.
+//! Each table keeps its units. gdb 13 aborts at the first reference between units if it has loaded
+//! such a table, and it loads only a section with a single one. So the partial units get a table
+//! of their own, unless a later gdb made the index, and a file that gdb 13 indexed gets none.
 
 mod read;
 mod write;
@@ -59,6 +59,9 @@ enum Parent {
 }
 
 impl Table<'_> {
+    pub fn is_by_old_gdb(&self) -> bool {
+        self.augmentation == b"GDB\0"
+    }
     pub fn positions(&self, input: &Input) -> impl Iterator<Item = u64> {
         self.entries.iter().filter_map(|entry| entry.position(input))
     }

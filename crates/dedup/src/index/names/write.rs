@@ -80,7 +80,9 @@ impl<'t, 'b, 'm, 'a> Builder<'t, 'b, 'm, 'a> {
         });
         match old {
             [] => {}
-            [_] => _ = tables[0].compile_units.splice(..0, partial),
+            [only] if only.augmentation.starts_with(b"GDB") => {
+                _ = tables[0].compile_units.splice(..0, partial)
+            }
             [model, ..] => tables.push(NewTable {
                 model,
                 compile_units: partial.collect(),
