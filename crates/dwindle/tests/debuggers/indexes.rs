@@ -1,0 +1,58 @@
+//! Debuggers find the same through each kind of index.
+
+use dwindle_testkit::require;
+
+use crate::questions::{CPP, Questions};
+use crate::subjects::Pair;
+use crate::{gdb, lldb};
+
+fn indexed(compiler: &str, then: &str, section: &str) -> Pair {
+    let pair = Pair::shrunk(CPP.folder, &format!("{compiler} {}; {then}", CPP.arguments));
+    pair.agree(&format!("readelf -SW program | grep -o ' {section} '"), &[section]);
+    pair
+}
+
+#[test]
+fn gdb_index_by_gdb() {
+    require!("g++", "gdb", "gdb-add-index");
+    gdb::agrees(&indexed("g++", "gdb-add-index program", ".gdb_index"), &CPP);
+}
+
+#[test]
+fn gdb_index_by_the_linker() {
+    require!("g++", "ld.gold", "gdb");
+    let compiler = "g++ -gdwarf-4 -ggnu-pubnames -fuse-ld=gold -Wl,--gdb-index";
+    gdb::agrees(&indexed(compiler, "", ".gdb_index"), &CPP);
+}
+
+#[test]
+fn debug_names_by_gdb() {
+    require!("g++", "gdb", "gdb-add-index");
+    gdb::agrees(&indexed("g++", "gdb-add-index -dwarf-5 program", ".debug_names"), &CPP);
+}
+
+/// Through an index, lldb finds the inlined method only after the rewrite.
+const NOT_INLINED: Questions = Questions { places: CPP.places.split_at(2).1, ..CPP };
+
+#[test]
+fn debug_names_of_each_unit() {
+    require!("clang++", "lldb");
+    lldb::agrees(&indexed("clang++ -gpubnames -O1", "", ".debug_names"), &NOT_INLINED);
+}
+
+#[test]
+fn debug_names_by_the_linker() {
+    require!("clang++", "ld.lld", "lldb", "gdb");
+    let pair = indexed("clang++ -gpubnames -fuse-ld=lld -Wl,--debug-names", "", ".debug_names");
+    lldb::agrees(&pair, &NOT_INLINED);
+    let printed = pair.scratch.run("gdb -nx -batch -ex 'ptype fleet::Harbour' new/program");
+    assert!(printed.contains("berths"), "{printed}");
+}
+
+#[test]
+fn public_types_keep_their_names() {
+    require!("g++", "llvm-dwarfdump");
+    let pair = indexed("g++ -gpubnames", "", ".debug_pubtypes");
+    let listed = r#"llvm-dwarfdump --debug-pubtypes program | grep -o '"fleet::.*' | sort -u"#;
+    pair.agree(listed, &["fleet::Ship", "fleet::Harbour"]);
+}

@@ -1,0 +1,7 @@
+	.text
+	.globl	_start
+	.type	_start, @function
+_start:
+	nop
+	call	main
+	.size	_start, . - _start
