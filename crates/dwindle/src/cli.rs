@@ -55,6 +55,17 @@ pub enum Command {
         /// The rewritten file, by dwindle or any other tool
         after: PathBuf,
     },
+    /// Turn addresses into functions, files and lines
+    #[command(after_help = "Exit status: 0, or 1 if an address was malformed, or 2 if the file \
+                            could not be opened.\n\nExamples:\n  dwindle symbolize -e server 0x4a10\n  \
+                            dwindle symbolize -e server --json < addresses.txt")]
+    Symbolize(crate::symbolizer::native::Flags),
+    /// Show or clear what is kept to read compressed and downloaded debug files quickly
+    Cache {
+        /// Remove all entries
+        #[arg(long)]
+        clear: bool,
+    },
     /// Link dwindle's drop-in names, such as ld.dwindle, into a folder
     #[command(after_help = "Example:\n  dwindle shims ~/.dwindle\n  gcc -B ~/.dwindle -g main.c")]
     Shims {

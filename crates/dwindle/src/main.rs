@@ -5,6 +5,7 @@ mod commands;
 mod linker;
 mod process;
 mod report;
+mod symbolizer;
 
 use std::env;
 use std::path::PathBuf;
@@ -26,7 +27,10 @@ fn main() -> ExitCode {
         None if program.ends_with(linker::driver::NAME) => {
             linker::driver::run(&program, arguments.collect())
         }
-        None => run(process::start(), Cli::parse()),
+        None => match symbolizer::DROP_INS.iter().find(|(name, _)| program.ends_with(name)) {
+            Some((_, run)) => run(arguments.collect()),
+            None => run(process::start(), Cli::parse()),
+        },
     };
     result.unwrap_or_else(|error| {
         complain(format_args!("{error:#}"));
@@ -35,6 +39,10 @@ fn main() -> ExitCode {
 }
 
 fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCode> {
+    if let Command::Symbolize(flags) = &cli.command {
+        // It starts threads only if there are many addresses.
+        return symbolizer::native::run(flags, cli.style, cli.jobs, jobserver);
+    }
     let _tokens = process::start_pool(cli.jobs, jobserver)?;
     let rewrite = |files, options| commands::rewrite::run(files, options, cli.style);
     match &cli.command {
@@ -43,6 +51,8 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
         Command::Compress(flags) => rewrite(&flags.files, flags.options()),
         Command::Decompress(flags) => rewrite(&flags.files, flags.options()),
         Command::Verify { before, after } => commands::verify::run(before, after, cli.style),
+        Command::Symbolize(_) => unreachable!("it ran above"),
+        Command::Cache { clear } => commands::cache::run(*clear, cli.style),
         Command::Shims { folder } => commands::shims::run(folder, cli.style),
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Compressed {
     pub size: u64,
     /// The alignment once decompressed.
     pub alignment: u64,
-    header_size: usize,
+    pub header_size: usize,
 }
 
 impl Compressed {

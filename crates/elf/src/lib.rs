@@ -4,20 +4,28 @@
 //! [`Draft`], and let the draft replace it.
 
 mod archive;
+mod cache;
 mod compressed;
 mod crc;
 mod error;
 mod file;
+mod find;
+mod lazy;
+mod relocate;
 mod rewrite;
 mod role;
 mod section;
 mod source;
 mod swap;
+mod symbols;
 
 pub use archive::Archive;
-pub use dwindle_codec::{Format, Level};
+pub use cache::{Cache, CacheEntry, CachedBytes};
+pub use dwindle_codec::{Format, LazyBytes, Level};
 pub use error::{Error, Result};
 pub use file::{ElfFile, Segment};
+pub use find::{Debuginfod, Found, Judge, NotFound, Place, Search};
 pub use rewrite::{Edit, Encoding, Plan, Written};
 pub use section::Section;
 pub use swap::{Contents, Draft, Original, is_draft_name, remove_stale_draft};
+pub use symbols::Symbol;

@@ -1,5 +1,6 @@
 //! One module for each kind of command.
 
+pub mod cache;
 pub mod rewrite;
 pub mod shims;
 pub mod verify;

@@ -16,6 +16,7 @@ pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
     let program = env::current_exe().context("cannot find dwindle's own path")?;
     let folder = path::absolute(folder)?;
     let names = linker::NAMES.iter().map(|(name, _)| *name).chain([linker::driver::NAME]);
+    let names = names.chain(crate::symbolizer::DROP_INS.map(|(name, _)| name));
     let links: Vec<_> = names.map(|name| folder.join(name)).collect();
     for link in &links {
         let is_ours = fs::read_link(link).is_ok_and(|old| old.file_name() == program.file_name());
@@ -38,7 +39,9 @@ pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
         let folder = text::path(&folder);
         text::print(&format!(
             "To compress at link time, link with one of:\n  \
-             gcc -B{folder}\n  clang -B{folder}\n  rustc -Clinker={folder}/cc.dwindle\n"
+             gcc -B{folder}\n  clang -B{folder}\n  rustc -Clinker={folder}/cc.dwindle\n\
+             To symbolize for perf and for sanitizers:\n  PATH={folder}:$PATH perf report\n  \
+             ASAN_SYMBOLIZER_PATH={folder}/llvm-symbolizer\n"
         ))?;
     }
     Ok(ExitCode::SUCCESS)

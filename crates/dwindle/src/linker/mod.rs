@@ -3,7 +3,7 @@
 mod arguments;
 pub mod driver;
 mod real;
-mod response;
+pub mod response;
 
 use std::ffi::OsString;
 use std::fs;

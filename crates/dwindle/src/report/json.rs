@@ -30,8 +30,17 @@ pub fn render(reports: &[Report], elapsed: Duration) -> String {
 
 /// JSON in which no character is a command to a terminal. serde escapes only those below a space.
 pub fn to_text(value: &Value) -> String {
+    harmless(&format!("{value:#}\n"))
+}
+
+/// Like [`to_text`], on one line.
+pub fn to_line(value: &Value) -> String {
+    harmless(&format!("{value}\n"))
+}
+
+fn harmless(json: &str) -> String {
     let mut escaped = String::new();
-    for character in format!("{value:#}\n").chars() {
+    for character in json.chars() {
         if character > ' ' && text::is_command(character) {
             let _ = write!(escaped, "\\u{:04x}", u32::from(character));
         } else {

@@ -1,0 +1,19 @@
+//! Lends a compressed section without decompressing all of it.
+
+use dwindle_codec::LazyBytes;
+
+use crate::compressed::Compressed;
+use crate::{ElfFile, Error, Result, Section};
+
+impl ElfFile {
+    /// A compressed section of this file, to be decompressed piece by piece. `None` for a plain one.
+    pub fn lazy_bytes(&self, section: &Section) -> Result<Option<LazyBytes<'static>>> {
+        let Some(compressed) = Compressed::parse(self, section)? else { return Ok(None) };
+        let range = section.file_range();
+        let stream = self.source.part(range.start + compressed.header_size as u64..range.end);
+        let len = stream.len();
+        let read_at = move |offset, buffer: &mut [u8]| stream.read_at(offset, buffer);
+        let bytes = LazyBytes::open(len, read_at, compressed.format, compressed.size);
+        bytes.map(Some).map_err(|error| Error::Corrupt(format!("{}: {error}", section.name)))
+    }
+}

@@ -1,0 +1,87 @@
+//! Many addresses at once: sorted by unit, so that each unit and function is read once, and in parallel.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use dwindle_dwarf::read::SectionId;
+use rayon::prelude::*;
+
+use crate::code::{describe, keep_fault};
+use crate::{Code, Symbolizer};
+
+/// A unit with more addresses than this is shared between threads.
+const MAX_JOB: usize = 2048;
+/// With an address for each this many bytes, hardly a shard of a section stays untouched.
+const BYTES_TOUCHED_PER_ADDRESS: u64 = 256 << 10;
+const MUCH_READ: [SectionId; 9] = [
+    SectionId::DebugInfo,
+    SectionId::DebugStr,
+    SectionId::DebugLine,
+    SectionId::DebugAbbrev,
+    SectionId::DebugRngLists,
+    SectionId::DebugRanges,
+    SectionId::DebugAddr,
+    SectionId::DebugStrOffsets,
+    SectionId::DebugLineStr,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Question {
+    unit: Option<u64>,
+    address: u64,
+    index: usize,
+}
+
+impl Symbolizer {
+    /// Calls `answer` once for each address, with its index, in any order.
+    ///
+    /// As many threads of the rayon pool take part as there are `workers`, each with one of them.
+    pub fn for_each_code<'s, Worker: Send>(
+        &'s self,
+        addresses: &[u64],
+        workers: &mut [Worker],
+        answer: impl Fn(&mut Worker, usize, &Code<'s>) + Sync,
+    ) {
+        rayon::join(|| self.symbols.build_index(), || self.prepare(addresses));
+        let locate = |address| self.unit_at(address, || self.symbols.before(address));
+        let mut questions: Vec<_> = (addresses.par_iter().enumerate())
+            .map(|(index, &address)| Question {
+                unit: locate(address).ok().flatten(),
+                address,
+                index,
+            })
+            .collect();
+        questions.par_sort_unstable();
+        let units = questions.chunk_by(|one, other| one.unit == other.unit);
+        let jobs: Vec<_> = units.flat_map(|unit| unit.chunks(MAX_JOB)).collect();
+        // Jobs start in file order, the only order in which an unsharded section inflates quickly.
+        let next = AtomicUsize::new(0);
+        workers.par_iter_mut().with_max_len(1).for_each(|worker| {
+            let mut code = Code::default();
+            while let Some(&job) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let mut reader = job[0].unit.map(|unit| self.reader(unit));
+                reader.iter_mut().for_each(|reader| reader.expect(job.len()));
+                for &Question { unit, address, index } in job {
+                    code.frames.clear();
+                    code.fault = None;
+                    if unit.is_none() {
+                        keep_fault(locate(address), &mut code.fault);
+                    }
+                    describe(reader.as_mut(), address, self.symbols.before(address), &mut code);
+                    answer(worker, index, &code);
+                }
+            }
+        });
+    }
+
+    fn prepare(&self, addresses: &[u64]) {
+        let Ok(debug) = &self.debug else { return };
+        let touched = BYTES_TOUCHED_PER_ADDRESS.saturating_mul(addresses.len() as u64);
+        let sections = MUCH_READ.map(|id| debug.section(id)).into_iter();
+        for section in sections.filter(|section| section.size().is_ok_and(|size| size <= touched)) {
+            section.expect_many();
+        }
+        debug.expect_many_addresses();
+        // Builds the index while the symbols are sorted. A fault comes up again with each address.
+        let _ = debug.listed_unit_at(0);
+    }
+}

@@ -1,0 +1,119 @@
+//! Opens a program, and finds its debug info and symbols.
+
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dwindle_dwarf::read::{DebugFile, Lookup, Memo};
+use dwindle_elf::{ElfFile, Found, NotFound, Search};
+use object::elf;
+
+use crate::FileError;
+use crate::code::Functions;
+use crate::symbols::{Symbol, Symbols};
+
+/// Answers questions about one executable, library, object or debug file, from any number of threads.
+///
+/// Addresses are those of the file, not those of a process that has loaded it somewhere.
+pub struct Symbolizer {
+    path: PathBuf,
+    program: Arc<ElfFile>,
+    pub(crate) debug: Result<DebugFile, NotFound>,
+    pub(crate) symbols: Symbols,
+    code_sections: Vec<Range<u64>>,
+    /// By the offset of their unit.
+    pub(crate) functions: Memo<u64, Functions>,
+    /// The unit and the entry of the variable that starts at an address.
+    pub(crate) variables: Lookup<(u64, u64)>,
+}
+
+impl Symbolizer {
+    pub fn open(path: &Path, search: Arc<Search>) -> Result<Self, FileError> {
+        let rooted = search.in_sysroot(path);
+        let path = if rooted != path && rooted.exists() { &rooted } else { path };
+        Ok(Self::new(path, ElfFile::open(path)?.into(), search))
+    }
+
+    pub fn with_build_id(id: &[u8], search: Arc<Search>) -> Result<Self, NotFound> {
+        let Found { path, file } = search.by_build_id(id)?;
+        Ok(Self::new(&path, file.into(), search))
+    }
+
+    /// For a program that is open already. Files that belong to it are looked for around `path`.
+    pub fn new(path: &Path, program: Arc<ElfFile>, search: Arc<Search>) -> Self {
+        let debug = search.debug_file(path, &program).map(|separate| match separate {
+            Some(found) => DebugFile::new(&found.path, found.file.into(), path, search.clone()),
+            None => DebugFile::new(path, program.clone(), path, search.clone()),
+        });
+        let described = debug.as_ref().map_or(&program, DebugFile::elf);
+        let code = described.sections().iter().zip(described.section_addresses());
+        let code = code.filter(|(section, _)| section.is_executable() && section.size > 0);
+        let mut code_sections: Vec<_> =
+            code.map(|(section, start)| start..start.saturating_add(section.size)).collect();
+        code_sections.sort_by_key(|section| section.start);
+        Self {
+            path: path.into(),
+            symbols: Symbols::new(described, &program),
+            code_sections,
+            program,
+            debug,
+            functions: Memo::default(),
+            variables: Lookup::default(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn program(&self) -> &Arc<ElfFile> {
+        &self.program
+    }
+
+    /// The debug info, or where we looked for it in vain. Without it, answers come from symbols.
+    pub fn debug_file(&self) -> Result<&DebugFile, &NotFound> {
+        self.debug.as_ref()
+    }
+
+    /// The symbol that covers an address.
+    pub fn symbol(&self, address: u64) -> Option<Symbol<'_>> {
+        self.symbols.before(address).filter(|symbol| symbol.covers(address))
+    }
+
+    /// The first symbol that `is_wanted`. This reads the whole table.
+    pub fn find_symbol(&self, is_wanted: impl FnMut(&Symbol) -> bool) -> Option<Symbol<'_>> {
+        self.symbols.find(is_wanted)
+    }
+
+    /// The addresses of a section. In an object file, this is the way to all sections but the first.
+    pub fn section(&self, name: &str) -> Option<Range<u64>> {
+        let file = self.debug.as_ref().map_or(&self.program, DebugFile::elf);
+        let mut sections = file.sections().iter().zip(file.section_addresses());
+        let (section, start) = sections.find(|(section, _)| section.name == name)?;
+        Some(start..start.saturating_add(section.size))
+    }
+
+    /// The address of the program's first loaded byte.
+    pub fn image_base(&self) -> u64 {
+        let first = self.program.segments().iter().find(|segment| segment.kind == elf::PT_LOAD);
+        first.map_or(0, |segment| segment.address.wrapping_sub(segment.offset))
+    }
+
+    /// An AArch64 pointer may carry a tag in its top byte, which is no part of the address.
+    pub fn without_tag(&self, address: u64) -> u64 {
+        let has_tags = self.program.machine() == elf::EM_AARCH64;
+        if has_tags { ((address << 8) as i64 >> 8) as u64 } else { address }
+    }
+
+    /// Keeps what was learnt about compressed files for the next run, if the search has a cache.
+    pub fn save_to_cache(&self) -> io::Result<()> {
+        self.debug.as_ref().map_or(Ok(()), DebugFile::save_to_cache)
+    }
+
+    /// Whether an address lies in a section of code.
+    pub fn is_code(&self, address: u64) -> bool {
+        let before = self.code_sections.partition_point(|section| section.start <= address);
+        self.code_sections[..before].iter().rev().take(4).any(|section| section.contains(&address))
+    }
+}

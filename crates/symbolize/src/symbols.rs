@@ -1,0 +1,163 @@
+//! Finds the symbol for an address: by one pass over the table at first, and from an index after that.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use dwindle_elf::{ElfFile, Section};
+use object::elf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'s> {
+    pub name: &'s [u8],
+    pub address: u64,
+    /// 0 if the table does not say.
+    pub size: u64,
+    /// The source file of a local symbol.
+    pub file: Option<&'s [u8]>,
+    /// A symbol without a size is taken to reach the next one, or this.
+    section_end: u64,
+}
+
+impl Symbol<'_> {
+    pub(crate) fn covers(&self, address: u64) -> bool {
+        if self.size == 0 { address < self.section_end } else { address - self.address < self.size }
+    }
+}
+
+pub(crate) struct Symbols {
+    tables: Vec<Table>,
+    was_asked: AtomicBool,
+    index: OnceLock<Vec<Record>>,
+}
+
+struct Table {
+    file: Arc<ElfFile>,
+    section: Section,
+    section_addresses: Vec<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    address: u64,
+    size: u64,
+    name: u32,
+    file_name: u32,
+    section: u32,
+    table: u32,
+}
+
+impl Record {
+    /// Of aliases, the largest wins, and then the last: a global one rather than a local one.
+    fn rank(&self) -> (u64, u64) {
+        (self.address, self.size)
+    }
+}
+
+impl Symbols {
+    pub fn new(debug: &Arc<ElfFile>, program: &Arc<ElfFile>) -> Self {
+        let table = |file: &Arc<ElfFile>, kind| {
+            let section = file.symbol_table(kind)?.clone();
+            Some(Table { file: file.clone(), section, section_addresses: file.section_addresses() })
+        };
+        let tables = match table(debug, elf::SHT_SYMTAB).or_else(|| table(program, elf::SHT_SYMTAB))
+        {
+            Some(full) => vec![full],
+            None => {
+                // MiniDebugInfo holds what the dynamic table lacks.
+                let mini = program.mini_debug_info().ok().flatten();
+                let mini = mini.and_then(|mini| table(&mini.into(), elf::SHT_SYMTAB));
+                mini.into_iter().chain(table(program, elf::SHT_DYNSYM)).collect()
+            }
+        };
+        Self { tables, was_asked: false.into(), index: OnceLock::new() }
+    }
+
+    /// Whether every function has a symbol, and not only the exported ones.
+    pub fn are_complete(&self) -> bool {
+        self.tables.first().is_some_and(|table| table.section.kind == elf::SHT_SYMTAB)
+    }
+
+    /// The nearest symbol at or before an address.
+    pub fn before(&self, address: u64) -> Option<Symbol<'_>> {
+        let mut best: Option<Record> = None;
+        if self.index.get().is_some() || self.was_asked.swap(true, Ordering::Relaxed) {
+            let index = self.index();
+            best =
+                index[..index.partition_point(|record| record.address <= address)].last().copied();
+        } else {
+            self.for_each(|record| {
+                if record.address <= address && best.is_none_or(|best| best.rank() <= record.rank())
+                {
+                    best = Some(record);
+                }
+            });
+        }
+        best.map(|record| self.symbol(record))
+    }
+
+    pub fn find(&self, mut is_wanted: impl FnMut(&Symbol) -> bool) -> Option<Symbol<'_>> {
+        let mut found = None;
+        self.for_each(|record| {
+            found = found.or_else(|| Some(self.symbol(record)).filter(&mut is_wanted));
+        });
+        found
+    }
+
+    pub fn build_index(&self) {
+        self.index();
+    }
+
+    fn index(&self) -> &[Record] {
+        self.index.get_or_init(|| {
+            let mut records = Vec::new();
+            self.for_each(|record| records.push(record));
+            records.sort_by_key(Record::rank);
+            records
+        })
+    }
+
+    fn symbol(&self, record: Record) -> Symbol<'_> {
+        let Table { file, section, section_addresses } = &self.tables[record.table as usize];
+        let home = record.section as usize;
+        Symbol {
+            name: file.symbol_name(section, record.name),
+            address: record.address,
+            size: record.size,
+            file: (record.file_name != 0).then(|| file.symbol_name(section, record.file_name)),
+            section_end: section_addresses[home].saturating_add(file.sections()[home].size),
+        }
+    }
+
+    fn for_each(&self, mut visit: impl FnMut(Record)) {
+        for (Table { file, section: table, section_addresses }, number) in
+            self.tables.iter().zip(0..)
+        {
+            let (machine, is_object) = (file.machine(), file.file_type() == elf::ET_REL);
+            let has_marks = [elf::EM_ARM, elf::EM_AARCH64, elf::EM_RISCV].contains(&machine);
+            let is_mark =
+                |name| matches!(file.symbol_name(table, name), [b'$', ..] | [b'.', b'L', ..]);
+            let mut file_name = 0;
+            // If the table cannot be read to its end, the symbols before that still serve.
+            let _ = file.for_each_symbol(table, |symbol| {
+                let mut address = symbol.value;
+                match symbol.kind {
+                    elf::STT_FILE => return file_name = symbol.name,
+                    // The lowest bit marks Thumb code.
+                    elf::STT_FUNC if machine == elf::EM_ARM => address &= !1,
+                    elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT => {}
+                    elf::STT_NOTYPE if !(has_marks && is_mark(symbol.name)) => {}
+                    _ => return,
+                }
+                let Some(section) = symbol.section.filter(|_| symbol.name != 0) else { return };
+                if file.sections().get(section as usize).is_some_and(Section::is_allocated) {
+                    if is_object {
+                        address = address.wrapping_add(section_addresses[section as usize]);
+                    }
+                    let file_name = if symbol.is_local { file_name } else { 0 };
+                    let (size, name) = (symbol.size, symbol.name);
+                    visit(Record { address, size, name, file_name, section, table: number });
+                }
+            });
+        }
+    }
+}
