@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gimli::constants::{DW_AT_accessibility, DW_AT_alignment};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
@@ -40,11 +41,14 @@ pub fn enlist(input: &Input, graph: &Graph, keys: Keys, classes: &mut [Class]) -
         let own = only_definitions(graph, keys, known, units.clone());
         let mut moves = Vec::new();
         for unit in units {
-            let is_c = input.units[unit].family() == Family::C;
+            let family = input.units[unit].family();
+            let (is_c, is_rust) = (family == Family::C, family == Family::Rust);
             for id in graph.ids_in(unit).filter(|&id| graph[id].is(Flags::HOLLOW)) {
                 let (node, name) = (&graph[id], keys.names[id as usize]);
                 if node.is_shareable() && (node.is(Flags::LINKAGE) || is_c) {
                     let class = own.get(&(name, node.kind as u8, keys.dialects[unit]));
+                    let class =
+                        class.filter(|&&class| !is_rust || says_no_more(input, graph, id, class));
                     moves.extend(class.map(|&class| (id, class)));
                 }
             }
@@ -57,6 +61,20 @@ pub fn enlist(input: &Input, graph: &Graph, keys: Keys, classes: &mut [Class]) -
         own_class: std::mem::replace(&mut classes[id as usize], class),
     };
     moves.into_iter().map(join).collect()
+}
+
+/// rustc gives a declaration an alignment and an accessibility, not always those of the definition.
+fn says_no_more(input: &Input, graph: &Graph, declaration: NodeId, definition: NodeId) -> bool {
+    let said = |id| {
+        let entry = graph.first_entry(input, id).ok()?;
+        Some([DW_AT_accessibility, DW_AT_alignment].map(|name| Some(entry.find(name)?.value)))
+    };
+    said(declaration).zip(said(definition)).is_some_and(|(declared, defined)| {
+        declared
+            .iter()
+            .zip(defined)
+            .all(|(declared, defined)| declared.is_none() || *declared == defined)
+    })
 }
 
 /// The types whose definitions in these units all have one key.

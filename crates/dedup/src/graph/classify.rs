@@ -108,7 +108,7 @@ pub fn node_flags(
             DW_AT_declaration if attribute.value != 0 => flags |= Flags::DECLARATION,
             DW_AT_location if kind == NodeKind::Variable => flags |= Flags::LOCATED | Flags::BOUND,
             DW_AT_sibling => {}
-            // rustc repeats these on the declarations of a type.
+            // These are compared with the definition's when there is one.
             DW_AT_accessibility | DW_AT_alignment if unit.family() == Family::Rust => {}
             _ => says_more = true,
         }
