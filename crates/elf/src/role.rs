@@ -88,7 +88,7 @@ impl ElfFile {
         let mut loaded_end = ends.max().unwrap_or(0);
         // eu-strip copies the program's headers into the debug file, where they describe nothing.
         if self.is_separate_debug_file() {
-            loaded_end = loaded_end.min(self.first_debug_offset().unwrap_or(0));
+            loaded_end = loaded_end.min(self.first_debug_offset().unwrap_or(self.source.len()));
         }
         loaded_end.max(self.headers_end)
     }

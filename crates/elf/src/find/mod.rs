@@ -118,9 +118,7 @@ impl Search {
     }
 
     fn build_id_paths(&self, id: &[u8]) -> impl Iterator<Item = PathBuf> {
-        let (first, rest) = id.split_at(id.len().min(1));
-        let inner = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
-        self.all_debug_dirs().map(move |dir| dir.join(&inner))
+        self.all_debug_dirs().map(move |dir| build_id_path(&dir, id))
     }
 
     fn link_paths(&self, program: &Path, name: &Path) -> Vec<PathBuf> {
@@ -151,6 +149,12 @@ impl ElfFile {
         })?;
         Ok(sum.finalize())
     }
+}
+
+/// Where the debug file with this build ID is in a folder laid out like `/usr/lib/debug`.
+pub fn build_id_path(folder: &Path, id: &[u8]) -> PathBuf {
+    let (first, rest) = id.split_at(id.len().min(1));
+    folder.join(format!(".build-id/{}/{}.debug", hex(first), hex(rest)))
 }
 
 fn has_id(file: &ElfFile, id: &[u8]) -> Result<(), String> {

@@ -3,10 +3,13 @@
 //! The headers and everything that is loaded keep their offsets. The other sections follow in their
 //! old order, then the section table, then whatever was appended to the file.
 
+mod frame;
+mod headers;
 mod output;
 mod plan;
 mod renumber;
 mod store;
+mod strip;
 mod write;
 
 use dwindle_codec::{Format, Level};

@@ -177,7 +177,11 @@ fn new_header(name: &str) -> Section {
         flags: elf::SectionFlags(if is_strings { string_flags } else { 0 }),
         // Sorts it after the old sections.
         offset: u64::MAX,
-        alignment: if [".debug_names", ".gdb_index"].contains(&name) { 4 } else { 1 },
+        alignment: if [".debug_names", ".gdb_index", ".gnu_debuglink"].contains(&name) {
+            4
+        } else {
+            1
+        },
         entry_size: is_strings.into(),
         ..Section::default()
     }

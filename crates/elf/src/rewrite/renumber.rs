@@ -18,6 +18,10 @@ pub(super) fn drop_removed_sections(plan: &mut Plan) -> Result<()> {
     let last_allocated = plan.entries.iter().rposition(|entry| entry.header.is_allocated());
     stays[..=last_allocated.unwrap_or(0)].fill(true);
     for entry in plan.entries.iter_mut().filter(|entry| !is_removed(entry)) {
+        // A static program's loaded relocations name the symbol table, but use no symbol.
+        if entry.header.is_allocated() && stays.get(entry.header.link as usize) == Some(&false) {
+            entry.header.link = 0;
+        }
         map_indexes(plan.file, entry, |index| {
             if let Some(stays) = stays.get_mut(index as usize) {
                 *stays = true;
@@ -39,6 +43,10 @@ pub(super) fn drop_removed_sections(plan: &mut Plan) -> Result<()> {
     plan.names_index = new_indexes[plan.names_index] as usize;
     for entry in &mut plan.entries {
         if is_removed(entry) {
+            // gdb looks for no separate debug file while an empty `.debug_info` has contents.
+            if entry.header.is_debug() {
+                entry.header.kind = elf::SHT_NOBITS;
+            }
             entry.content = Content::New(Vec::new());
         }
         map_indexes(plan.file, entry, |index| *new_indexes.get(index as usize).unwrap_or(&index))?;

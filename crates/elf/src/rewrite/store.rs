@@ -11,7 +11,7 @@ use crate::compressed::{self, Compressed};
 use crate::{ElfFile, Error, Result, Section};
 
 /// No reader needs a section's place in the file to be more aligned than this.
-const MAX_ALIGNMENT: u64 = 4096;
+pub(super) const MAX_ALIGNMENT: u64 = 4096;
 
 /// The uncompressed contents of a section.
 #[derive(Clone, Copy)]

@@ -5,8 +5,8 @@ use std::mem;
 
 use crc32fast::Hasher;
 use object::elf;
-use object::write::elf::{Encoder, SectionHeader};
 
+use super::headers::{SectionTable, SegmentField, encoder};
 use super::plan::{Content, Plan};
 use super::store::Store;
 use super::{Output, Written};
@@ -59,7 +59,7 @@ impl Plan<'_> {
 
     fn write_table_and_payload(&self, sections: &[Section], output: &mut Output) -> Result<()> {
         let file = self.file;
-        let table = self.encode_table(sections);
+        let table = self.table(sections).encode();
         let mut payload = file.payload();
         payload.end = file.signature_start().unwrap_or(payload.end);
         let mut table_offset = output.position().next_multiple_of(file.word_size());
@@ -91,47 +91,18 @@ impl Plan<'_> {
     /// The start of the old file, with `e_shoff`, `e_shnum`, `e_shstrndx` and the `p_offset` of
     /// the attributes segment brought up to date.
     fn encode_head(&self, table_offset: u64, sections: &[Section]) -> Vec<u8> {
-        let (file, section_count) = (self.file, sections.len());
-        let (size, word) = (encoder(file).file_header_size() as usize, file.word_size() as usize);
-        let mut header = file.bytes()[..head_size(file) as usize].to_vec();
-        let count = if is_extended(section_count) { 0 } else { section_count };
-        let names_index = if is_extended(self.names_index) { 0xffff } else { self.names_index };
-        file.write_number(&mut header[24 + 2 * word..][..word], table_offset);
-        file.write_number(&mut header[size - 4..][..2], count as u64);
-        file.write_number(&mut header[size - 2..size], names_index as u64);
+        let file = self.file;
+        let mut head = file.bytes()[..head_size(file) as usize].to_vec();
+        self.table(sections).enter(table_offset, &mut head);
         let attributes = sections.iter().find(|section| section.is_riscv_attributes());
         if let Some((index, attributes)) = file.attributes_segment().zip(attributes) {
-            let entry_size = encoder(file).program_header_size() as usize;
-            let entry = file.headers_end as usize - (file.segments().len() - index) * entry_size;
-            file.write_number(&mut header[entry + word..][..word], attributes.offset);
+            file.write_number(SegmentField::Offset.of(file, index, &mut head), attributes.offset);
         }
-        header
+        head
     }
 
-    fn encode_table(&self, sections: &[Section]) -> Vec<u8> {
-        let if_extended = |number: usize| if is_extended(number) { number as u32 } else { 0 };
-        let null = Section {
-            size: if_extended(sections.len()).into(),
-            link: if_extended(self.names_index),
-            ..sections[0].clone()
-        };
-        let mut table = Vec::new();
-        for section in [&null].into_iter().chain(&sections[1..]) {
-            let header = SectionHeader {
-                sh_name: section.name_offset,
-                sh_type: section.kind,
-                sh_flags: section.flags,
-                sh_addr: section.address,
-                sh_offset: section.offset,
-                sh_size: section.size,
-                sh_link: section.link,
-                sh_info: section.info,
-                sh_addralign: section.alignment,
-                sh_entsize: section.entry_size,
-            };
-            encoder(self.file).section_header(&mut table, &header);
-        }
-        table
+    fn table<'a>(&'a self, sections: &'a [Section]) -> SectionTable<'a> {
+        SectionTable { file: self.file, sections, names_index: self.names_index }
     }
 }
 
@@ -141,13 +112,4 @@ fn head_size(file: &ElfFile) -> u64 {
         Some(_) => file.headers_end,
         None => encoder(file).file_header_size(),
     }
-}
-
-/// Whether a count or an index is too large for the ELF header, and goes into section 0.
-fn is_extended(number: usize) -> bool {
-    number >= elf::SHN_LORESERVE.into()
-}
-
-fn encoder(file: &ElfFile) -> Encoder<object::Endianness> {
-    Encoder::new(file.endian, file.is_64(), file.machine())
 }

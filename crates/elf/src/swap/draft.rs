@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, OFlags, RenameFlags};
+use rustix::io::Errno;
 
 use super::{Original, attributes, draft_name, remove_stale_draft};
 use crate::rewrite::Output;
@@ -38,6 +39,14 @@ impl Draft {
             return Err(Error::cannot("write the output")(io::Error::other("not a regular file")));
         }
         Self::create(target, original.metadata().mode() & 0o777)
+    }
+
+    /// Starts a file that others will depend on, for [`publish_first`](Self::publish_first). The
+    /// folders that lead to `target`, an absolute path, are made.
+    pub fn companion(target: &Path, mode: u32) -> Result<Self> {
+        let folder = target.parent().unwrap_or(target);
+        fs::create_dir_all(folder).map_err(Error::cannot("make the folder"))?;
+        Self::create(target, mode & 0o666)
     }
 
     fn create(target: &Path, mode: u32) -> Result<Self> {
@@ -135,6 +144,27 @@ impl Draft {
         self.take_names(links)
     }
 
+    /// Takes the target's name unless a file has it, and says whether it did. Either way, the file
+    /// of that name is on disk on return.
+    pub fn publish_first(self) -> Result<bool> {
+        self.file.sync_all().map_err(Error::cannot("write the new file"))?;
+        let is_first = match self.link_as(&self.target) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => false,
+            result => result.map(|()| true).map_err(Error::cannot("name the new file"))?,
+        };
+        // Nobody can sync a folder that they may not read, and some file systems sync none.
+        let ancestors = self.target.ancestors().filter(|path| path.is_dir() || path.is_file());
+        for file in ancestors.filter_map(|path| File::open(path).ok()) {
+            match file.sync_all() {
+                Err(error) if error.raw_os_error() == Some(Errno::IO.raw_os_error()) => {
+                    return Err(Error::cannot("write the new file")(error));
+                }
+                _ => {}
+            }
+        }
+        Ok(is_first)
+    }
+
     /// Links and renames once for each name. The target goes last: the draft's own name serves as
     /// the source of the other links.
     fn take_names(&mut self, links: &[PathBuf]) -> Result<()> {
@@ -158,10 +188,14 @@ impl Draft {
             return Ok(name.clone());
         }
         let name = draft_name::for_target(&self.target);
-        let handle = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
-        rustix::fs::linkat(CWD, handle, CWD, &name, AtFlags::SYMLINK_FOLLOW)
-            .map_err(|error| draft_name::explain(error.into(), &name))?;
+        self.link_as(&name).map_err(|error| draft_name::explain(error, &name))?;
         Ok(self.name.insert(name).clone())
+    }
+
+    fn link_as(&self, name: &Path) -> io::Result<()> {
+        let handle = || format!("{OPEN_FILES}/{}", self.file.as_raw_fd()).into();
+        let source = self.name.clone().unwrap_or_else(handle);
+        Ok(rustix::fs::linkat(CWD, source, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
     }
 }
 
