@@ -105,7 +105,9 @@ pub const INPUTS: &[Input] = &[
         name: "rust-release",
         dwz_flags: DWZ_FOR_C,
         kind: Kind::Program { function: "dwindle::process::start", arguments: Some("--version") },
-        recipe: r#"export CARGO_PROFILE_RELEASE_DEBUG=2
+        recipe: r#"export CARGO_PROFILE_RELEASE_DEBUG=line-tables-only
+            build_dwindle --release; cp release/dwindle "$IN.lines"
+            export CARGO_PROFILE_RELEASE_DEBUG=2
             build_dwindle --release; cp release/dwindle "$MADE""#,
     },
     Input {

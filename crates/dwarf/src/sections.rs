@@ -33,6 +33,16 @@ impl Sections<'_> {
         self.named.iter().find(|(other, _)| other == name).map_or(&[], |(_, bytes)| bytes)
     }
 
+    /// Other sections for the same program.
+    pub fn with<'new>(&self, named: Vec<(String, Cow<'new, [u8]>)>) -> Sections<'new> {
+        Sections {
+            endian: self.endian,
+            machine: self.machine,
+            regions: self.regions.clone(),
+            named,
+        }
+    }
+
     /// The size of all sections together.
     pub fn total_size(&self) -> u64 {
         self.named.iter().map(|(_, bytes)| bytes.len() as u64).sum()

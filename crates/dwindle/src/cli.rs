@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use dwindle_shrink::{Job, Options};
+use dwindle_shrink::{Common, Job, Options, Split};
 
 /// Makes the debug info of Linux programs small, and proves that nothing was lost
 #[derive(Parser)]
@@ -54,7 +54,13 @@ pub enum Command {
         before: PathBuf,
         /// The rewritten file, by dwindle or any other tool
         after: PathBuf,
+        /// Also look for common files here, as in /usr/lib/debug
+        #[arg(long, value_name = "DIR")]
+        debug_dir: Vec<PathBuf>,
     },
+    /// Show where a file's bytes are, and what each job would leave of them
+    #[command(after_help = "Example:\n  dwindle sizes server --html sizes.html")]
+    Sizes(crate::commands::sizes::Flags),
     /// Turn addresses into functions, files and lines
     #[command(after_help = "Exit status: 0, or 1 if an address was malformed, or 2 if the file \
                             could not be opened.\n\nExamples:\n  dwindle symbolize -e server 0x4a10\n  \
@@ -130,6 +136,29 @@ struct Deduplication {
     /// Do not compare the result with the original
     #[arg(long)]
     no_verify: bool,
+    /// Move what several files share into this one; lldb and LLVM's tools cannot follow that
+    #[arg(short = 'm', long, value_name = "COMMON", conflicts_with = "compat")]
+    common: Option<PathBuf>,
+    /// The path at which COMMON will be installed [default: its relative path from each file]
+    #[arg(short = 'M', long, value_name = "PATH", requires = "common")]
+    common_name: Option<PathBuf>,
+    /// Strip each program, and put its debug info under DIR/.build-id
+    #[arg(long, value_name = "DIR")]
+    split: Option<PathBuf>,
+    /// What stays in a stripped program
+    #[arg(long, value_enum, default_value_t, requires = "split")]
+    keep: Keep,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Keep {
+    /// Symbols, and lines and inlined frames for backtraces and profiles
+    Lines,
+    /// The symbol table
+    #[default]
+    Symbols,
+    /// Only what is loaded
+    None,
 }
 
 #[derive(Args)]
@@ -196,7 +225,15 @@ impl Compression {
 impl Deduplication {
     fn apply(&self, options: Options) -> Options {
         let compat = (self.compat || self.no_compat).then_some(self.compat);
-        Options { compat, verify: !self.no_verify, ..options }
+        let name = self.common_name.clone();
+        let common = self.common.clone().map(|path| Common { path, name, gcc_only: false });
+        let keep = match self.keep {
+            Keep::Lines => dwindle_shrink::Keep::Lines,
+            Keep::Symbols => dwindle_shrink::Keep::Symbols,
+            Keep::None => dwindle_shrink::Keep::None,
+        };
+        let split = self.split.clone().map(|folder| Split { folder, keep });
+        Options { compat, verify: !self.no_verify, common, split, ..options }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod dwz;
 mod linker;
 mod process;
 mod report;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         None if program.ends_with(linker::driver::NAME) => {
             linker::driver::run(&program, arguments.collect())
         }
+        None if program.ends_with(dwz::NAME) => Ok(dwz::run(arguments.collect())),
         None => match symbolizer::DROP_INS.iter().find(|(name, _)| program.ends_with(name)) {
             Some((_, run)) => run(arguments.collect()),
             None => run(process::start(), Cli::parse()),
@@ -50,7 +52,10 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
         Command::Dedup(flags) => rewrite(&flags.files, flags.options()),
         Command::Compress(flags) => rewrite(&flags.files, flags.options()),
         Command::Decompress(flags) => rewrite(&flags.files, flags.options()),
-        Command::Verify { before, after } => commands::verify::run(before, after, cli.style),
+        Command::Verify { before, after, debug_dir } => {
+            commands::verify::run(before, after, debug_dir, cli.style)
+        }
+        Command::Sizes(flags) => commands::sizes::run(flags, cli.style),
         Command::Symbolize(_) => unreachable!("it ran above"),
         Command::Cache { clear } => commands::cache::run(*clear, cli.style),
         Command::Shims { folder } => commands::shims::run(folder, cli.style),

@@ -14,6 +14,14 @@ pub fn start() -> Option<Client> {
     // SAFETY: no handler is installed. Passing a file size limit is then an error to report, like a
     // full disk, and not sudden death.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    let mut files = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: these calls touch no memory but `files`. With `-m`, every input is open at once.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut files) == 0 {
+            files.rlim_cur = files.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &files);
+        }
+    }
     // SAFETY: no file of ours is open, so the descriptors named in the environment are not ours.
     unsafe { Client::from_env_ext(true) }.client.ok()
 }

@@ -3,30 +3,60 @@
 use std::path::Path;
 
 use dwindle_dwarf::Sections;
-use dwindle_elf::{Archive, Contents, ElfFile, Error as FileError, Original};
-use dwindle_verify::{Input, MAX_DIFFERENCES};
+use dwindle_elf::{Archive, Contents, ElfFile, Error as FileError, Original, Search};
+use dwindle_verify::{CommonFile, CommonFiles, Input, MAX_DIFFERENCES};
 use rayon::prelude::*;
 
 use crate::Error;
 use crate::error::Result;
+use crate::rules::COMMON_LINK;
 
-/// Says what `after` lacks or has changed. No differences means that nothing was lost.
-pub fn compare_files(before: &Path, after: &Path) -> Result<Vec<String>> {
-    let named = |path: &Path, error: FileError| Error::from(error).in_file(path);
-    let open = |path| {
-        Original::open(path).and_then(|file| file.contents()).map_err(|error| named(path, error))
-    };
+/// The common file of this run, as read back from the disk.
+#[derive(Clone, Copy)]
+pub(crate) struct NewCommon<'a> {
+    pub build_id: &'a [u8],
+    pub file: &'a CommonFile<'a>,
+}
+
+/// Says what `after` lacks or has changed. No differences means that nothing was lost. Where the
+/// two link different common files, `search` finds those.
+pub fn compare_files(before: &Path, after: &Path, search: &Search) -> Result<Vec<String>> {
+    let open = |path| Original::open(path).and_then(|file| file.contents()).map_err(naming(path));
     match (&open(before)?, &open(after)?) {
         (Contents::Elf(old), Contents::Elf(new)) => {
             let (old_sections, new_sections) =
                 rayon::join(|| Sections::load(old), || Sections::load(new));
-            verify(
-                &Input { elf: old, sections: &old_sections.map_err(|error| named(before, error))? },
-                &Input { elf: new, sections: &new_sections.map_err(|error| named(after, error))? },
-            )
+            let old = Input { elf: old, sections: &old_sections.map_err(naming(before))? };
+            let new = Input { elf: new, sections: &new_sections.map_err(naming(after))? };
+            if old.sections.get(COMMON_LINK) == new.sections.get(COMMON_LINK) {
+                return verify(&old, &new, CommonFiles::default());
+            }
+            with_common_file(before, &old, search, |before| {
+                with_common_file(after, &new, search, |after| {
+                    verify(&old, &new, CommonFiles { before, after })
+                })
+            })
         }
         (old, new) => contents(old, new),
     }
+}
+
+fn naming(path: &Path) -> impl Fn(FileError) -> Error {
+    move |error| Error::from(error).in_file(path)
+}
+
+fn with_common_file<T>(
+    path: &Path,
+    input: &Input,
+    search: &Search,
+    action: impl FnOnce(Option<&CommonFile>) -> Result<T>,
+) -> Result<T> {
+    if input.sections.get(COMMON_LINK).is_empty() {
+        return action(None);
+    }
+    let found = search.supplement(path, input.elf).map_err(|it| Error::from(it).in_file(path))?;
+    let sections = Sections::load(&found.file).map_err(naming(&found.path))?;
+    action(Some(&CommonFile::new(&sections)?))
 }
 
 pub(crate) fn contents(before: &Contents, after: &Contents) -> Result<Vec<String>> {
@@ -37,16 +67,33 @@ pub(crate) fn contents(before: &Contents, after: &Contents) -> Result<Vec<String
     }
 }
 
-pub(crate) fn loaded(before: &Input, after: &ElfFile) -> Result<Vec<String>> {
-    verify(before, &Input { elf: after, sections: &Sections::load(after)? })
+pub(crate) fn expect_elf(contents: &Contents) -> Result<&ElfFile> {
+    let Contents::Elf(elf) = contents else { return Err(FileError::NotElf.into()) };
+    Ok(elf)
+}
+
+pub(crate) fn loaded(
+    before: &Input,
+    after: &ElfFile,
+    common: Option<NewCommon>,
+) -> Result<Vec<String>> {
+    let sections = &Sections::load(after)?;
+    let common = common.filter(|common| sections.get(COMMON_LINK).ends_with(common.build_id));
+    let common = CommonFiles { before: None, after: common.map(|common| common.file) };
+    verify(before, &Input { elf: after, sections }, common)
 }
 
 fn elf_files(before: &ElfFile, after: &ElfFile) -> Result<Vec<String>> {
-    loaded(&Input { elf: before, sections: &Sections::load(before)? }, after)
+    loaded(&Input { elf: before, sections: &Sections::load(before)? }, after, None)
 }
 
-fn verify(before: &Input, after: &Input) -> Result<Vec<String>> {
-    Ok(dwindle_verify::verify(before, after)?.iter().map(ToString::to_string).collect())
+pub(crate) fn verify<'a>(
+    before: &Input,
+    after: &Input,
+    common: CommonFiles<'a>,
+) -> Result<Vec<String>> {
+    let differences = dwindle_verify::verify_with_common(before, after, common)?;
+    Ok(differences.iter().map(ToString::to_string).collect())
 }
 
 fn archives(before: &Archive, after: &Archive) -> Result<Vec<String>> {

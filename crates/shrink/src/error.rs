@@ -1,7 +1,7 @@
 //! Why a file failed.
 
-use std::any::Any;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -10,6 +10,8 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error(transparent)]
     File(#[from] dwindle_elf::Error),
+    #[error("no debug info")]
+    NoDebugInfo,
     #[error("corrupt debug info: {0}")]
     CorruptDebugInfo(String),
     #[error("the result failed verification, which is a fault in dwindle: {0}")]
@@ -22,16 +24,19 @@ pub enum Error {
     In { path: PathBuf, cause: Box<Error> },
     #[error("-o would write two files here, or write over another input")]
     OutputClash,
+    #[error(transparent)]
+    NotFound(#[from] dwindle_elf::NotFound),
+    #[error("this is no common file, and -m would write over it")]
+    NoCommonFile,
+    #[error("other files may point into this common file: remove it, or give -m another name")]
+    OtherCommonFile,
+    #[error("a different debug file has this name ({0}): remove it, or split into another folder")]
+    OtherDebugFile(String),
 }
 
 impl Error {
     pub fn is_not_elf(&self) -> bool {
         matches!(self, Self::File(dwindle_elf::Error::NotElf))
-    }
-
-    pub(crate) fn from_panic(panic: &dyn Any) -> Self {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        Self::Panic(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").into())
     }
 
     pub(crate) fn in_file(self, path: impl Into<PathBuf>) -> Self {
@@ -43,4 +48,12 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         Self::File(error.into())
     }
+}
+
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Panic(text.unwrap_or("a panic").into()))
+    })
 }

@@ -1,6 +1,8 @@
 //! What to do to each file.
 
-use dwindle_elf::{Format, Level};
+use std::path::PathBuf;
+
+use dwindle_elf::{Encoding, Format, Level};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Job {
@@ -19,7 +21,34 @@ impl Job {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A file for what several files share. They link it by `.gnu_debugaltlink`.
+#[derive(Clone, Debug)]
+pub struct Common {
+    pub path: PathBuf,
+    /// The name that the links record. `None` means the relative path from each file.
+    pub name: Option<PathBuf>,
+    /// Leaves out what clang or rustc built: their own tools cannot follow the link.
+    pub gcc_only: bool,
+}
+
+/// Moves each program's debug info to a file of its own, under `.build-id` in this folder.
+#[derive(Clone, Debug)]
+pub struct Split {
+    pub folder: PathBuf,
+    pub keep: Keep,
+}
+
+/// What stays in a program that is split.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keep {
+    /// The symbol table, and the least that gives backtraces their lines and inlined frames.
+    Lines,
+    #[default]
+    Symbols,
+    None,
+}
+
+#[derive(Clone, Debug)]
 pub struct Options {
     pub job: Job,
     pub format: Format,
@@ -31,9 +60,28 @@ pub struct Options {
     pub verify: bool,
     /// Rewrites signed files, which lose their signature. Otherwise they are skipped.
     pub drop_signature: bool,
+    /// Fails on a named file without debug info. Otherwise it is skipped.
+    pub needs_debug_info: bool,
     /// The files were only just made and can be made again: they need no sync, and no debuglink
     /// holds their CRC-32.
     pub just_linked: bool,
+    /// Only for a job that deduplicates.
+    pub common: Option<Common>,
+    /// Only for a job that deduplicates.
+    pub split: Option<Split>,
+}
+
+impl Options {
+    pub(crate) fn verifies(&self) -> bool {
+        self.verify && self.job.deduplicates()
+    }
+
+    pub(crate) fn encoding(&self, compat: bool) -> Encoding {
+        match self.job {
+            Job::Shrink | Job::Compress if !compat => Encoding::Compressed(self.format, self.level),
+            _ => Encoding::Plain,
+        }
+    }
 }
 
 impl Default for Options {
@@ -45,7 +93,10 @@ impl Default for Options {
             compat: None,
             verify: true,
             drop_signature: false,
+            needs_debug_info: false,
             just_linked: false,
+            common: None,
+            split: None,
         }
     }
 }

@@ -3,15 +3,16 @@
 use std::fs;
 use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use dwindle_elf::{Contents, Draft, Error as FileError, Original, remove_stale_draft};
 
 use crate::budget::Budget;
-use crate::error::Result;
-use crate::rewrite::{Rewrite, Rewritten};
+use crate::compare::NewCommon;
+use crate::error::{Result, catch_panic};
+use crate::rewrite::{Deduplicated, Findings, Rewrite, Rewritten};
+use crate::share::Prepared;
 use crate::tasks::Work;
 use crate::{Error, Note, Observer, Options, Outcome, Report, Sizes, Skip, Step, Task};
 
@@ -19,6 +20,7 @@ pub(crate) struct Pipeline<'a> {
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
     pub budget: &'a Budget,
+    pub common: Option<NewCommon<'a>>,
 }
 
 /// The names that the result gets.
@@ -42,14 +44,14 @@ impl Target<'_> {
 }
 
 impl Pipeline<'_> {
-    /// `None` when there is nothing to tell: a folder or symlink was made in the output.
-    pub fn process(&self, task: &Task) -> Option<Report> {
+    /// Reports on the file and on any debug file split from it, but not on a folder or symlink
+    /// that was made in the output.
+    pub fn process(&self, task: &Task, prepared: Option<Prepared>) -> Vec<Report> {
         let start = Instant::now();
-        let mut notes = Vec::new();
-        let mut process = |names: &[PathBuf], in_place| {
+        let mut findings = Findings::default();
+        let process = |names: &[PathBuf], in_place| {
             let target = Target { name: &names[0], links: &names[1..], in_place };
-            catch_unwind(AssertUnwindSafe(|| self.process_file(task, target, &mut notes)))
-                .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+            catch_panic(|| self.process_file(task, prepared, target, &mut findings))
         };
         let made = |result: io::Result<()>, path: &Path| {
             result.map(|()| None).map_err(|error| Error::from(error).in_file(path))
@@ -62,19 +64,30 @@ impl Pipeline<'_> {
             Work::Unreadable(error) => Err(io::Error::new(error.kind(), error.to_string()).into()),
         };
         self.observer.finished(task);
+        let Findings { mut notes, created } = findings;
         let outcome = result.unwrap_or_else(|error| {
             notes.clear();
             Some(Outcome::Failed(error))
-        })?;
-        let (path, is_named) = (task.path.clone(), task.is_named);
-        Some(Report { path, is_named, outcome, notes, elapsed: start.elapsed() })
+        });
+        let (path, is_named, elapsed) = (task.path.clone(), task.is_named, start.elapsed());
+        let report = outcome.map(|outcome| Report { path, is_named, outcome, notes, elapsed });
+        report.into_iter().chain(created).collect()
     }
 
-    fn process_file(&self, task: &Task, target: Target, notes: &mut Vec<Note>) -> Result<Outcome> {
+    fn process_file(
+        &self,
+        task: &Task,
+        prepared: Option<Prepared>,
+        target: Target,
+        findings: &mut Findings,
+    ) -> Result<Outcome> {
         remove_stale_draft(target.name);
         target.links.iter().for_each(|link| remove_stale_draft(link));
-        let original = Original::open(if target.in_place { target.name } else { &task.path })?;
-        let (outcome, draft) = match self.rewrite(task, &original, target, notes) {
+        let (original, done) = match prepared {
+            Some(Prepared { original, result }) => (original, Some(result)),
+            None => (Original::open(task.source().unwrap_or(&task.path))?, None),
+        };
+        let (outcome, draft) = match self.rewrite(task, &original, done, target, findings) {
             Err(Error::File(FileError::NotElf)) if !task.is_named => {
                 (Outcome::Skipped(Skip::NotElf), None)
             }
@@ -88,7 +101,7 @@ impl Pipeline<'_> {
                 draft.replace(&original, target.links, !self.options.just_linked)?;
                 let count =
                     original.metadata().nlink().saturating_sub(1 + target.links.len() as u64);
-                notes.extend((count > 0).then_some(Note::OtherHardLinks { count }));
+                findings.notes.extend((count > 0).then_some(Note::OtherHardLinks { count }));
             }
             Some(draft) => draft.publish(&original, target.links)?,
             None if target.in_place => {}
@@ -105,13 +118,16 @@ impl Pipeline<'_> {
         &self,
         task: &Task,
         original: &Original,
+        done: Option<Deduplicated>,
         target: Target,
-        notes: &mut Vec<Note>,
+        findings: &mut Findings,
     ) -> Result<(Outcome, Option<Draft>)> {
         let contents = original.contents()?;
         let is_signed = original.is_signed(&contents);
         let before = Sizes { file: original.metadata().len(), debug: contents.debug_size() };
-        if before.debug == 0 {
+        if before.debug == 0 && task.is_named && self.options.needs_debug_info {
+            return Err(Error::NoDebugInfo);
+        } else if before.debug == 0 {
             let has_debuglink =
                 matches!(&contents, Contents::Elf(elf) if elf.section(".gnu_debuglink").is_some());
             return Ok((Outcome::Skipped(Skip::NoDebugInfo { has_debuglink }), None));
@@ -128,17 +144,18 @@ impl Pipeline<'_> {
             original,
             contents: &contents,
             target,
+            common: self.common,
             announce: &announce,
         };
         // The scope moves the work to a pool thread, so that no more threads compute than `-j` says.
-        Ok(match rayon::scope(|_| rewrite.run(notes))? {
+        Ok(match rayon::scope(|_| rewrite.run(done, findings))? {
             Rewritten::Skipped(skip) => (Outcome::Skipped(skip), None),
             Rewritten::Unchanged => (Outcome::Unchanged(before), None),
             Rewritten::Changed { draft, after, verified } => {
                 match &contents {
-                    _ if is_signed => notes.push(Note::SignatureDropped),
+                    _ if is_signed => findings.notes.push(Note::SignatureDropped),
                     Contents::Elf(elf) if !elf.payload().is_empty() => {
-                        notes.push(Note::PayloadMoved {
+                        findings.notes.push(Note::PayloadMoved {
                             size: elf.payload().end - elf.payload().start,
                         });
                     }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use dwindle_elf::ElfFile;
 
 use crate::{Error, Task};
 
@@ -17,8 +19,18 @@ pub struct Report {
     pub elapsed: Duration,
 }
 
+impl Report {
+    pub(crate) fn created(path: PathBuf, file: &ElfFile, start: Instant) -> Self {
+        let sizes = Sizes { file: file.bytes().len() as u64, debug: file.debug_size() };
+        let outcome = Outcome::Created(sizes);
+        Self { path, is_named: true, outcome, notes: Vec::new(), elapsed: start.elapsed() }
+    }
+}
+
 #[derive(Debug)]
 pub enum Outcome {
+    /// A common file or a separate debug file, which is not one of the inputs.
+    Created(Sizes),
     Rewritten {
         before: Sizes,
         after: Sizes,
@@ -46,6 +58,7 @@ pub enum Skip {
         has_debuglink: bool,
     },
     Signed,
+    AlreadySplit,
     /// Compression was asked for, but firmware tools read no compressed sections.
     Firmware,
     Unsupported(String),
@@ -64,6 +77,7 @@ impl fmt::Display for Skip {
             Self::NotElf => "not an ELF file",
             Self::NoDebugInfo { .. } => "no debug info",
             Self::Signed => "signed, and a rewrite would break the signature",
+            Self::AlreadySplit => "already split: it has a debuglink",
             Self::Firmware => "firmware, whose tools read no compressed sections",
             Self::Unsupported(reason) => reason,
         })
@@ -74,6 +88,8 @@ impl fmt::Display for Skip {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
     NotDeduplicated(String),
+    NotSplit(&'static str),
+    CommonFileClosed,
     CompatForFirmware,
     SignatureDropped,
     PayloadMoved { size: u64 },
@@ -84,6 +100,9 @@ impl fmt::Display for Note {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NotDeduplicated(reason) => write!(formatter, "not deduplicated: {reason}"),
+            Self::NotSplit(reason) => write!(formatter, "not split: {reason}"),
+            Self::CommonFileClosed => formatter
+                .write_str("done on its own, because other inputs link the common file already"),
             Self::CompatForFirmware => formatter.write_str(
                 "firmware, so written as with --compat: uncompressed, no references across units",
             ),
@@ -112,6 +131,8 @@ pub enum Step {
 /// Hears of progress, from any thread. `()` ignores it.
 pub trait Observer: Sync {
     fn started(&self, _task: &Task, _step: Step) {}
+    /// So many files are being deduplicated together, before their own steps start.
+    fn started_together(&self, _count: usize) {}
     fn finished(&self, _task: &Task) {}
 }
 

@@ -7,15 +7,20 @@ use dwindle_elf::{
 };
 use dwindle_verify::Input;
 
+use crate::compare::NewCommon;
 use crate::error::Result;
 use crate::pipeline::Target;
-use crate::{Error, Job, Note, Options, Sizes, Skip, Step, compare};
+use crate::rules::why_not_deduplicated;
+use crate::{Error, Job, Note, Options, Report, Sizes, Skip, Step, compare};
+
+pub(crate) type Deduplicated = std::result::Result<Option<dwindle_dedup::Rewritten>, DedupError>;
 
 pub(crate) struct Rewrite<'a> {
     pub options: &'a Options,
     pub original: &'a Original,
     pub contents: &'a Contents,
     pub target: Target<'a>,
+    pub common: Option<NewCommon<'a>>,
     pub announce: &'a (dyn Fn(Step) + Sync),
 }
 
@@ -25,38 +30,55 @@ pub(crate) enum Rewritten {
     Skipped(Skip),
 }
 
+/// What there is to tell of a file besides its outcome.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub notes: Vec<Note>,
+    /// The debug file that was split from it.
+    pub created: Option<Report>,
+}
+
 impl Rewrite<'_> {
-    pub fn run(&self, notes: &mut Vec<Note>) -> Result<Rewritten> {
+    /// `done` is the file's part of a deduplication together with others.
+    pub fn run(&self, done: Option<Deduplicated>, findings: &mut Findings) -> Result<Rewritten> {
         match self.contents {
-            Contents::Elf(elf) => self.rewrite_elf(elf, notes),
+            Contents::Elf(elf) => self.rewrite_elf(elf, done, findings),
             Contents::Archive(archive) => self.rewrite_archive(archive),
         }
     }
 
-    fn rewrite_elf(&self, elf: &ElfFile, notes: &mut Vec<Note>) -> Result<Rewritten> {
-        let Options { job, .. } = *self.options;
-        let is_compat_by_default = self.options.compat.is_none() && elf.is_firmware();
-        let compat = self.options.compat.unwrap_or(is_compat_by_default);
-        if job != Job::Decompress && elf.has_debug_sections_before_loaded_data() {
-            let reason = "loaded data follows the debug sections, so the file cannot get smaller: \
-                          run dwindle before patchelf";
-            return Ok(Rewritten::Skipped(Skip::Unsupported(reason.into())));
-        } else if is_compat_by_default && job == Job::Compress {
-            return Ok(Rewritten::Skipped(Skip::Firmware));
-        } else if is_compat_by_default && job.deduplicates() {
-            notes.push(Note::CompatForFirmware);
+    fn rewrite_elf(
+        &self,
+        elf: &ElfFile,
+        done: Option<Deduplicated>,
+        findings: &mut Findings,
+    ) -> Result<Rewritten> {
+        if let Some(skip) = self.options.skip(elf) {
+            return Ok(Rewritten::Skipped(skip));
         }
-
-        let encoding = self.encoding(compat);
+        let (job, compat) = (self.options.job, self.options.is_compat(elf));
+        let encoding = self.options.encoding(compat);
         let mut edit = Edit { encoding, keep_crc: !self.options.just_linked, sections: Vec::new() };
         let mut loaded = None;
         if job.deduplicates() {
+            let is_compat_by_default = compat && self.options.compat.is_none();
+            findings.notes.extend(is_compat_by_default.then_some(Note::CompatForFirmware));
             (self.announce)(Step::Read);
-            let sections = loaded.insert(Sections::load(elf)?);
+            let sections = &*loaded.insert(Sections::load(elf)?);
             (self.announce)(Step::Deduplicate);
-            edit.sections = deduplicate(elf, sections, compat, notes)?;
+            edit.sections = deduplicate(elf, sections, compat, done, &mut findings.notes)?;
+            if let Some(split) = &self.options.split {
+                match split.place(elf) {
+                    Some(Ok(path)) => {
+                        let program = Input { elf, sections };
+                        return self.split(&program, edit, (path, split.keep), findings);
+                    }
+                    Some(Err(reason)) => findings.notes.push(Note::NotSplit(reason)),
+                    None => {}
+                }
+            }
         }
-        let loaded = loaded.filter(|_| self.verifies());
+        let loaded = loaded.filter(|_| self.options.verifies());
         let Some(plan) = elf.plan(edit)? else { return Ok(Rewritten::Unchanged) };
 
         (self.announce)(Step::Write);
@@ -67,14 +89,14 @@ impl Rewrite<'_> {
         }
         self.finish(draft, written, |after| match (&loaded, after) {
             (Some(sections), Contents::Elf(after)) => {
-                compare::loaded(&Input { elf, sections }, after)
+                compare::loaded(&Input { elf, sections }, after, self.common)
             }
             _ => compare::contents(self.contents, after),
         })
     }
 
     fn rewrite_archive(&self, archive: &Archive) -> Result<Rewritten> {
-        let encoding = self.encoding(self.options.compat == Some(true));
+        let encoding = self.options.encoding(self.options.compat == Some(true));
         if !archive.would_change(encoding)? {
             return Ok(Rewritten::Unchanged);
         }
@@ -84,7 +106,7 @@ impl Rewrite<'_> {
         self.finish(draft, written, |after| compare::contents(self.contents, after))
     }
 
-    fn finish(
+    pub fn finish(
         &self,
         draft: Draft,
         written: Written,
@@ -93,32 +115,26 @@ impl Rewrite<'_> {
         if !written.changed {
             return Ok(Rewritten::Unchanged);
         }
-        if self.verifies() {
-            (self.announce)(Step::Verify);
-            let found =
-                match draft.read_back().map_err(Error::from).and_then(|new| differences(&new)) {
-                    Err(Error::File(error @ FileError::Unsupported(_))) => vec![error.to_string()],
-                    found => found?,
-                };
-            if let Some(first) = found.into_iter().next() {
-                return Err(Error::Lost(first));
-            }
-        }
+        self.check(&draft, differences)?;
         let after = Sizes { file: written.file_size, debug: written.debug_size };
-        Ok(Rewritten::Changed { draft, after, verified: self.verifies() })
+        Ok(Rewritten::Changed { draft, after, verified: self.options.verifies() })
     }
 
-    fn verifies(&self) -> bool {
-        self.options.verify && self.options.job.deduplicates()
-    }
-
-    fn encoding(&self, compat: bool) -> Encoding {
-        match self.options.job {
-            Job::Shrink | Job::Compress if !compat => {
-                Encoding::Compressed(self.options.format, self.options.level)
-            }
-            _ => Encoding::Plain,
+    /// Verifies the draft, if this job does.
+    pub fn check(
+        &self,
+        draft: &Draft,
+        differences: impl FnOnce(&Contents) -> Result<Vec<String>>,
+    ) -> Result<()> {
+        if !self.options.verifies() {
+            return Ok(());
         }
+        (self.announce)(Step::Verify);
+        let found = match draft.read_back().map_err(Error::from).and_then(|new| differences(&new)) {
+            Err(Error::File(error @ FileError::Unsupported(_))) => vec![error.to_string()],
+            found => found?,
+        };
+        found.into_iter().next().map_or(Ok(()), |first| Err(Error::Lost(first)))
     }
 }
 
@@ -127,15 +143,14 @@ fn deduplicate(
     elf: &ElfFile,
     sections: &Sections,
     compat: bool,
+    done: Option<Deduplicated>,
     notes: &mut Vec<Note>,
 ) -> Result<Vec<(String, Vec<u8>)>> {
     let options = dwindle_dedup::Options { cross_unit_references: !compat };
-    let reason = if elf.is_common_file()? {
-        "a common file, which other files point into".into()
-    } else if !elf.is_linked() {
-        "not a linked program or library".into()
+    let reason = if let Some(reason) = why_not_deduplicated(elf)? {
+        reason.into()
     } else {
-        match dwindle_dedup::deduplicate(sections, &options) {
+        match done.unwrap_or_else(|| dwindle_dedup::deduplicate(sections, &options)) {
             Ok(rewritten) => return Ok(rewritten.map_or_else(Vec::new, |new| new.sections)),
             Err(DedupError::Corrupt(cause)) => return Err(Error::CorruptDebugInfo(cause)),
             Err(DedupError::Unsupported(reason)) => reason,

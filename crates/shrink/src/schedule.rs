@@ -5,12 +5,20 @@
 //! and for the disk themselves, and hand all computing to the rayon pool.
 
 use std::cmp::Reverse;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::{iter, thread};
+
+use dwindle_dwarf::Sections;
+use dwindle_elf::ElfFile;
+use dwindle_verify::CommonFile;
 
 use crate::budget::Budget;
+use crate::compare::NewCommon;
+use crate::error::{Result, catch_panic};
 use crate::pipeline::Pipeline;
-use crate::{Observer, Options, Report, Task};
+use crate::share::{Prepared, Shared, share};
+use crate::{Note, Observer, Options, Outcome, Report, Task};
 
 const DRIVERS_PER_THREAD: usize = 4;
 /// Each driver holds a few files open, and the usual limit is 1024.
@@ -20,18 +28,49 @@ const MAX_DRIVERS: usize = 128;
 const BUDGET_PER_THREAD: u64 = 32 << 20;
 
 /// Processes the tasks on the global rayon pool, and reports on them in order. One that fails does
-/// not stop the others.
-pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Vec<Report> {
+/// not stop the others. An error means that the common file could not be made, and nothing changed.
+pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Result<Vec<Report>> {
+    let Some(common) = options.common.as_ref().filter(|_| options.job.deduplicates()) else {
+        return Ok(drive_all(tasks, Vec::new(), options, observer, None));
+    };
+    let shared = catch_panic(|| share(tasks, common, options, observer));
+    let Shared { prepared, file, report, is_closed } =
+        shared.map_err(|it| it.in_file(&common.path))?;
+    let file = file.filter(|_| options.verifies() || options.split.is_some());
+    let sections = file.as_ref().map(Sections::load).transpose()?;
+    let checker = sections.as_ref().map(CommonFile::new).transpose()?;
+    let build_id = file.as_ref().and_then(ElfFile::build_id);
+    let common =
+        build_id.zip(checker.as_ref()).map(|(build_id, file)| NewCommon { build_id, file });
+    let mut reports = drive_all(tasks, prepared, options, observer, common);
+    for report in &mut reports {
+        if is_closed && matches!(report.outcome, Outcome::Rewritten { .. }) {
+            report.notes.push(Note::CommonFileClosed);
+        }
+    }
+    reports.extend(report);
+    Ok(reports)
+}
+
+fn drive_all(
+    tasks: &[Task],
+    prepared: Vec<(usize, Prepared)>,
+    options: &Options,
+    observer: &dyn Observer,
+    common: Option<NewCommon>,
+) -> Vec<Report> {
     let threads = rayon::current_num_threads();
     let budget = Budget::new(BUDGET_PER_THREAD * threads as u64);
-    let pipeline = Pipeline { options, observer, budget: &budget };
-    let mut largest_first: Vec<_> = tasks.iter().enumerate().collect();
-    largest_first.sort_by_key(|(_, task)| Reverse(task.size));
-    let next = AtomicUsize::new(0);
+    let pipeline = Pipeline { options, observer, budget: &budget, common };
+    let mut prepared: HashMap<_, _> = prepared.into_iter().collect();
+    let with_prepared = |(index, task)| (index, task, prepared.remove(&index));
+    let mut smallest_first: Vec<_> = tasks.iter().enumerate().map(with_prepared).collect();
+    smallest_first.sort_by_key(|(index, task, _): &(_, &Task, _)| (task.size, Reverse(*index)));
+    let queue = Mutex::new(smallest_first);
     let drive = || {
-        let claimed =
-            std::iter::from_fn(|| largest_first.get(next.fetch_add(1, Ordering::Relaxed)));
-        claimed.map(|&(index, task)| (index, pipeline.process(task))).collect::<Vec<_>>()
+        let claimed = iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).pop());
+        let process = |(index, task, prepared)| (index, pipeline.process(task, prepared));
+        claimed.map(process).collect::<Vec<_>>()
     };
     let drivers = tasks.len().min(threads * DRIVERS_PER_THREAD).min(MAX_DRIVERS);
     let mut reports = thread::scope(|scope| {
@@ -45,5 +84,5 @@ pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Vec<Re
         reports
     });
     reports.sort_by_key(|(index, _)| *index);
-    reports.into_iter().filter_map(|(_, report)| report).collect()
+    reports.into_iter().flat_map(|(_, reports)| reports).collect()
 }

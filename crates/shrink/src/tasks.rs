@@ -26,6 +26,17 @@ pub struct Task {
     pub(crate) work: Work,
 }
 
+impl Task {
+    /// The file to read, if the task is one.
+    pub(crate) fn source(&self) -> Option<&Path> {
+        match &self.work {
+            Work::InPlace(names) => Some(&names[0]),
+            Work::Output(_) => Some(&self.path),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Work {
     /// The file is replaced under all these names, none of which is a symlink.

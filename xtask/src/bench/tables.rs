@@ -67,6 +67,32 @@ pub const TABLES: &[Table] = &[
             Tool { may_lose: true, ..tool("llvm-dwarfutil", r#"llvm-dwarfutil "$IN" out"#) },
         ]],
     ),
+    Table {
+        inputs: &["ceph", "many"],
+        // dwz makes a common file only in place.
+        reset: r#"cp -rL "$IN" out; sync out/*"#,
+        ..table(
+            "common",
+            &[&[
+                tool("dwindle dedup -m", "dwindle dedup --no-verify out -m out/common"),
+                tool("dwindle dedup -m, verified", "dwindle dedup out -m out/common"),
+                tool("dwz -m", "dwz $DWZ_FLAGS -m out/common out/* || [ -e out/common ]"),
+            ]],
+        )
+    },
+    Table {
+        inputs: &["rust-release"],
+        ..table(
+            "lines",
+            &[&[
+                tool("--keep lines", r#"dwindle shrink "$IN" -o out --split between --keep lines"#),
+                tool(
+                    "line-tables-only + objcopy",
+                    r#"objcopy --compress-debug-sections=zlib "$IN.lines" out"#,
+                ),
+            ]],
+        )
+    },
     table(
         "compress",
         &[&[

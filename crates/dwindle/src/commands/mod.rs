@@ -3,4 +3,5 @@
 pub mod cache;
 pub mod rewrite;
 pub mod shims;
+pub mod sizes;
 pub mod verify;

@@ -15,7 +15,7 @@ pub fn run(files: &Files, options: Options, style: Style) -> anyhow::Result<Exit
     let reports = match (!style.quiet).then(|| Progress::on_terminal(&tasks)).flatten() {
         Some(progress) => dwindle_shrink::run(&tasks, &options, &progress),
         None => dwindle_shrink::run(&tasks, &options, &()),
-    };
+    }?;
     let printed = if style.json {
         text::print(&json::render(&reports, start.elapsed()))
     } else if style.quiet {

@@ -9,13 +9,14 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use crate::cli::Style;
-use crate::linker;
 use crate::report::{json, text};
+use crate::{dwz, linker};
 
 pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
     let program = env::current_exe().context("cannot find dwindle's own path")?;
     let folder = path::absolute(folder)?;
-    let names = linker::NAMES.iter().map(|(name, _)| *name).chain([linker::driver::NAME]);
+    let names =
+        linker::NAMES.iter().map(|(name, _)| *name).chain([linker::driver::NAME, dwz::NAME]);
     let names = names.chain(crate::symbolizer::DROP_INS.map(|(name, _)| name));
     let links: Vec<_> = names.map(|name| folder.join(name)).collect();
     for link in &links {

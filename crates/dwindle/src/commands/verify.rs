@@ -1,16 +1,22 @@
 //! `verify BEFORE AFTER`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use dwindle_shrink::{Error, compare_files};
+use dwindle_shrink::{Error, Search, compare_files};
 use serde_json::json;
 
 use crate::cli::Style;
 use crate::report::{json, text};
 
-pub fn run(before: &Path, after: &Path, style: Style) -> anyhow::Result<ExitCode> {
-    let result = compare_files(before, after);
+pub fn run(
+    before: &Path,
+    after: &Path,
+    debug_dirs: &[PathBuf],
+    style: Style,
+) -> anyhow::Result<ExitCode> {
+    let search = Search { debug_dirs: debug_dirs.into(), ..Search::default() };
+    let result = compare_files(before, after, &search);
     let names = format!("{} against {}", text::path(after), text::path(before));
     if style.json {
         text::print(&json::to_text(&match &result {

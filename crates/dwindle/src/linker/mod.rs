@@ -55,7 +55,7 @@ fn stamp(path: &Path) -> Option<(u64, i64, i64)> {
 fn rewrite(output: &Path, options: &Options) -> anyhow::Result<ExitCode> {
     // Only now, so that the real linker inherits the signals and the jobserver as we got them.
     let _tokens = process::start_pool(None, process::start())?;
-    let mut reports = dwindle_shrink::run(&find_tasks(&[output.into()], None)?, options, &());
+    let mut reports = dwindle_shrink::run(&find_tasks(&[output.into()], None)?, options, &())?;
     // `--oformat binary` is no fault.
     reports
         .retain(|report| matches!(&report.outcome, Outcome::Failed(error) if !error.is_not_elf()));

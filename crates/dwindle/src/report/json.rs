@@ -17,6 +17,7 @@ pub fn render(reports: &[Report], elapsed: Duration) -> String {
         "files": files,
         "total": {
             "rewritten": totals.rewritten,
+            "created": totals.created,
             "unchanged": totals.unchanged,
             "skipped": totals.skipped,
             "failed": totals.failed,
@@ -55,6 +56,7 @@ fn file(report: &Report) -> Value {
         Outcome::Rewritten { verified, .. } => {
             json!({ "status": "rewritten", "verified": verified })
         }
+        Outcome::Created(_) => json!({ "status": "created" }),
         Outcome::Unchanged(_) => json!({ "status": "unchanged" }),
         Outcome::Skipped(skip) => json!({ "status": "skipped", "reason": skip.to_string() }),
         Outcome::Failed(error) => json!({ "status": "failed", "reason": error.to_string() }),

@@ -13,6 +13,15 @@ pub fn tell_failures(reports: &[Report]) {
     }
 }
 
+/// Why the file was skipped, and its notes.
+pub fn remarks(report: &Report) -> impl Iterator<Item = String> {
+    let skip = match &report.outcome {
+        Outcome::Skipped(skip) => Some(format!("skipped: {skip}")),
+        _ => None,
+    };
+    skip.into_iter().chain(report.notes.iter().map(ToString::to_string))
+}
+
 /// Says once for each kind of skip what the user can do about it.
 pub fn give_hints(reports: &[Report]) {
     let mut given = Vec::new();
@@ -37,6 +46,6 @@ fn hint(skip: &Skip) -> Option<&'static str> {
         }
         Skip::Signed => "run dwindle before signing, or pass --drop-signature and sign again",
         Skip::Firmware => "pass --no-compat to compress it all the same",
-        Skip::NotElf | Skip::Unsupported(_) => return None,
+        Skip::NotElf | Skip::AlreadySplit | Skip::Unsupported(_) => return None,
     })
 }

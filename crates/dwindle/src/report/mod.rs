@@ -4,6 +4,7 @@
 pub mod json;
 pub mod messages;
 pub mod progress;
+pub mod sizes;
 pub mod table;
 pub mod text;
 mod totals;

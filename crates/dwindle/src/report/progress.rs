@@ -39,6 +39,10 @@ impl Observer for Progress {
         self.0.set_message(format!("{verb} {}", text::path(&task.path)));
     }
 
+    fn started_together(&self, count: usize) {
+        self.0.set_message(format!("deduplicating {count} files together"));
+    }
+
     fn finished(&self, task: &Task) {
         self.0.inc(task.size);
     }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
-use dwindle_shrink::{Outcome, Report, Sizes};
+use dwindle_shrink::{Report, Sizes};
 
-use super::text;
 use super::totals::{Totals, is_passed_over, sizes};
+use super::{messages, text};
 
 /// Past this many files, only those that saved most get a row.
 const MAX_ROWS: usize = 10;
@@ -47,6 +47,8 @@ pub fn render(reports: &[Report], elapsed: Duration) -> String {
 fn push_row(table: &mut String, before: Sizes, after: Sizes, time: Duration, name: &str) {
     let change = if before == after {
         "none".into()
+    } else if before.file == 0 {
+        "new".into()
     } else {
         format!("{:+.1}%", (after.debug as f64 / before.debug as f64 - 1.0) * 100.0)
     };
@@ -66,7 +68,7 @@ fn push_cells(table: &mut String, [a, b, c, d, e, f]: [&str; 6], name: &str) {
     let _ = writeln!(table, "{a:>10} {b:>9} {c:>8} {d:>11} {e:>9} {f:>8}  {name}");
 }
 
-fn size(bytes: u64) -> String {
+pub(super) fn size(bytes: u64) -> String {
     match bytes as f64 {
         ..1e3 => format!("{bytes} B"),
         size @ ..999_950.0 => format!("{:.1} kB", size / 1e3),
@@ -79,11 +81,7 @@ fn size(bytes: u64) -> String {
 fn push_remarks(table: &mut String, reports: &[Report]) {
     let mut files_by_remark: BTreeMap<String, Vec<&Report>> = BTreeMap::new();
     for report in reports.iter().filter(|report| !is_passed_over(report)) {
-        let skip = match &report.outcome {
-            Outcome::Skipped(skip) => Some(format!("skipped: {skip}")),
-            _ => None,
-        };
-        for remark in skip.into_iter().chain(report.notes.iter().map(ToString::to_string)) {
+        for remark in messages::remarks(report) {
             files_by_remark.entry(text::escape(&remark)).or_default().push(report);
         }
     }
@@ -102,6 +100,7 @@ fn summary(totals: &Totals) -> String {
     let counts = [
         (totals.verified, "rewritten and verified"),
         (totals.rewritten - totals.verified, "rewritten"),
+        (totals.created, "created"),
         (totals.unchanged, "with nothing left to do"),
         (totals.skipped, "skipped"),
         (totals.failed, "failed"),

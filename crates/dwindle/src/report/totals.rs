@@ -6,11 +6,12 @@ use dwindle_shrink::{Outcome, Report, Sizes};
 pub struct Totals {
     pub rewritten: usize,
     pub verified: usize,
+    pub created: usize,
     pub unchanged: usize,
     pub skipped: usize,
     pub passed_over: usize,
     pub failed: usize,
-    /// Of the files that were rewritten or unchanged.
+    /// Of the files that were rewritten, created or unchanged.
     pub before: Sizes,
     pub after: Sizes,
 }
@@ -25,6 +26,7 @@ impl Totals {
                     totals.rewritten += 1;
                     totals.verified += usize::from(verified);
                 }
+                Outcome::Created(_) => totals.created += 1,
                 Outcome::Unchanged(_) => totals.unchanged += 1,
                 Outcome::Skipped(_) => totals.skipped += 1,
                 Outcome::Failed(_) => totals.failed += 1,
@@ -48,6 +50,7 @@ pub fn is_passed_over(report: &Report) -> bool {
 pub fn sizes(report: &Report) -> Option<(Sizes, Sizes)> {
     match report.outcome {
         Outcome::Rewritten { before, after, .. } => Some((before, after)),
+        Outcome::Created(sizes) => Some((Sizes::default(), sizes)),
         Outcome::Unchanged(sizes) => Some((sizes, sizes)),
         Outcome::Skipped(_) | Outcome::Failed(_) => None,
     }

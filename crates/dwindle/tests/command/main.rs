@@ -1,14 +1,18 @@
 //! Runs the `dwindle` command as a user would, and lets outside tools judge the results.
 
 mod bad_input;
+mod common_file;
 mod compat;
 mod containers;
+mod dwz;
 mod folders;
 mod inspect;
 mod jobs;
 mod linker;
 mod readers;
 mod report;
+mod sizes;
+mod split;
 mod swap;
 
 use dwindle_testkit::Scratch;

@@ -1,0 +1,124 @@
+//! The `dwz` drop-in: dwz's flags and exit statuses over `dedup`.
+
+use std::env;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser};
+use dwindle_shrink::{Common, Job, Options, Outcome, find_tasks};
+
+use crate::process;
+use crate::report::messages;
+use crate::report::text::{self, complain};
+
+pub const NAME: &str = "dwz";
+/// For packaging tools, which pass on no flags of ours.
+const COMPRESS_VARIABLE: &str = "DWINDLE_DWZ_COMPRESS";
+
+/// Deduplicates debug info, as `dwindle dedup` does. The result is verified, and uncompressed
+#[derive(Parser)]
+#[command(name = NAME, version = concat!("version 0.15 (dwindle ", env!("CARGO_PKG_VERSION"), ")"))]
+#[command(disable_help_flag = true, disable_version_flag = true)]
+#[command(args_override_self = true, infer_long_args = true)]
+struct Flags {
+    #[arg(default_value = "a.out")]
+    files: Vec<PathBuf>,
+    /// Write here and keep the input
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// Move what several of GCC's files share into this one
+    #[arg(short, long)]
+    multifile: Option<PathBuf>,
+    /// The name that links to the multifile record [default: as given to -m]
+    #[arg(short = 'M', long, value_name = "NAME")]
+    multifile_name: Option<PathBuf>,
+    /// Record the multifile's relative path from each file
+    #[arg(short, long, conflicts_with = "multifile_name")]
+    relative: bool,
+    /// Threads to use
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<usize>,
+    /// Print only errors
+    #[arg(short, long)]
+    quiet: bool,
+    /// Only warns: the multifile is linked by .gnu_debugaltlink all the same
+    #[arg(short = '5', long)]
+    dwarf_5: bool,
+    #[command(flatten)]
+    _ignored: Ignored,
+    /// Print the version
+    #[arg(short, long, action = ArgAction::Version)]
+    version: (),
+    /// Print this help
+    #[arg(short = '?', long, action = ArgAction::Help)]
+    help: (),
+}
+
+/// Hard links always stay links, no file is too large, and the rest needs no choice.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Accepted, to no effect")]
+struct Ignored {
+    #[arg(short, long)]
+    hardlink: bool,
+    #[arg(short, long, value_name = "COUNT", value_parser = limit)]
+    low_mem_die_limit: Option<u64>,
+    #[arg(short = 'L', long, value_name = "COUNT", value_parser = limit)]
+    max_die_limit: Option<u64>,
+    #[arg(short = 'p', long, value_name = "SIZE")]
+    multifile_pointer_size: Option<String>,
+    #[arg(short = 'e', long, value_name = "ORDER")]
+    multifile_endian: Option<String>,
+    #[arg(long)]
+    odr: bool,
+    #[arg(long)]
+    no_odr: bool,
+    #[arg(long, value_name = "MODE", value_parser = ["basic", "link"])]
+    odr_mode: Option<String>,
+    #[arg(long)]
+    import_optimize: bool,
+    #[arg(long)]
+    no_import_optimize: bool,
+}
+
+fn limit(text: &str) -> Result<u64, std::num::ParseIntError> {
+    if text == "none" { Ok(u64::MAX) } else { text.parse() }
+}
+
+/// dwz ends with 1 on any kind of failure.
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    let has_passed = match Flags::try_parse_from([NAME.into()].into_iter().chain(arguments)) {
+        Ok(flags) => dedup(flags).unwrap_or_else(|error| {
+            complain(format_args!("{error:#}"));
+            false
+        }),
+        Err(error) => error.print().is_ok() && !error.use_stderr(),
+    };
+    if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn dedup(flags: Flags) -> anyhow::Result<bool> {
+    anyhow::ensure!(flags.output.is_none() || flags.files.len() == 1, "-o takes a single file");
+    let _tokens = process::start_pool(flags.jobs.and_then(NonZeroUsize::new), process::start())?;
+    if flags.dwarf_5 && flags.multifile.is_some() && !flags.quiet {
+        complain("-5 has no effect: the multifile is linked by .gnu_debugaltlink");
+    }
+    let common = flags.multifile.map(|path| {
+        let name = flags.multifile_name.or((!flags.relative).then(|| path.clone()));
+        Common { path, name, gcc_only: true }
+    });
+    let compresses = env::var_os(COMPRESS_VARIABLE).is_some_and(|value| value == "1");
+    let job = if compresses { Job::Shrink } else { Job::Dedup };
+    let options =
+        Options { job, common, needs_debug_info: flags.output.is_some(), ..Options::default() };
+    let tasks = find_tasks(&flags.files, flags.output.as_deref())?;
+    let reports = dwindle_shrink::run(&tasks, &options, &())?;
+    for report in reports.iter().filter(|_| !flags.quiet) {
+        for remark in messages::remarks(report) {
+            complain(format_args!("{}: {remark}", text::path(&report.path)));
+        }
+    }
+    messages::tell_failures(&reports);
+    Ok(!reports.iter().any(|report| matches!(report.outcome, Outcome::Failed(_))))
+}

@@ -1,0 +1,143 @@
+//! `-m`: what several files share moves into one.
+
+use std::thread;
+use std::time::Instant;
+
+use dwindle_testkit::{Scratch, require};
+use object::CompressionFormat;
+
+use crate::inspect::Inspect;
+use crate::scratch;
+
+/// Two programs with the same types in `tree/`, one of them in a subfolder, and a copy in `before/`.
+pub fn with_tree() -> Scratch {
+    let scratch = scratch();
+    scratch.write_sample(100);
+    scratch.run(
+        "mkdir -p tree/deep; gcc -g *.c -o tree/first; gcc -g -O1 *.c -o tree/deep/second
+         cp -r tree before",
+    );
+    scratch
+}
+
+/// gdb reads the same from both programs under `root` as before, and `verify` agrees.
+#[track_caller]
+pub fn expect_same_programs(scratch: &Scratch, root: &str) {
+    for file in ["first", "deep/second"] {
+        let ask = |root| {
+            let commands = "-ex 'ptype struct shape_42' -ex 'info scope measure_1'";
+            scratch.run(&format!("{root}/{file}; gdb -nx -batch {commands} {root}/{file} 2>&1"))
+        };
+        assert!(ask("before").contains("long width_42;"));
+        assert_eq!(ask(root), ask("before"));
+        scratch.run(&format!("dwindle verify before/{file} {root}/{file}"));
+    }
+}
+
+pub fn link(scratch: &Scratch, file: &str) -> String {
+    let bytes = &scratch.read(file)[scratch.section_range(file, ".gnu_debugaltlink")];
+    String::from_utf8_lossy(bytes).split('\0').next().unwrap().into()
+}
+
+#[test]
+fn files_together_are_smaller_than_apart_and_can_be_moved() {
+    require!("gcc", "gdb");
+    let scratch = with_tree();
+    let apart = scratch.report("shrink tree -o apart");
+    let together = scratch.report("shrink tree -m tree/.dwz/common");
+    let size = |report: &serde_json::Value| report["total"]["after"]["debug_bytes"].as_u64();
+    assert!(size(&together) < size(&apart), "{together}");
+    assert_eq!(together["files"][2]["status"], "created");
+    assert_eq!(scratch.compression("tree/.dwz/common"), CompressionFormat::Zlib);
+    assert_eq!(link(&scratch, "tree/deep/second"), "../.dwz/common");
+    scratch.run("mv tree moved");
+    expect_same_programs(&scratch, "moved");
+}
+
+#[test]
+fn second_run_changes_nothing_and_threads_do_not_matter() {
+    require!("gcc");
+    let scratch = with_tree();
+    scratch.run(
+        "for _ in 1 2; do
+           dwindle shrink -j1 before -o out -m out/common; dwindle shrink -j8 tree -m tree/common
+           diff -r out tree
+         done",
+    );
+}
+
+#[test]
+fn name_that_is_given_is_recorded_and_verify_needs_the_file() {
+    require!("gcc");
+    let scratch = with_tree();
+    scratch.run("dwindle dedup tree -m debug/.dwz/app -M /usr/lib/debug/.dwz/app");
+    assert_eq!(link(&scratch, "tree/first"), "/usr/lib/debug/.dwz/app");
+    let outcome = scratch.try_run("dwindle verify before/first tree/first");
+    assert_eq!(outcome.code, Some(2));
+    assert!(outcome.stderr.contains("/usr/lib/debug/.dwz/app"), "{outcome:?}");
+    scratch.run("dwindle verify before/first tree/first --debug-dir debug");
+
+    scratch.run("sed -i s/width_7/depth_7/ debug/.dwz/app");
+    let outcome = scratch.try_run("dwindle verify before/first tree/first --debug-dir debug");
+    assert_eq!(outcome.code, Some(1));
+}
+
+#[test]
+fn file_in_the_place_of_the_common_file_is_never_replaced() {
+    require!("gcc");
+    let scratch = with_tree();
+    scratch.run(
+        "dwindle shrink tree -m common; cp common saved; sed -i s/width/depth/ *.h *.c
+         mkdir other; gcc -g *.c -o other/a; gcc -g -O1 *.c -o other/b; cp -r other untouched",
+    );
+    let cases = [
+        ("-m common", "other files may point into"),
+        ("-m main.c", "no common file"),
+        ("-m other/a", "no common file"),
+        ("-m out/a -o out", "two files"),
+    ];
+    for (flags, cause) in cases {
+        let outcome = scratch.try_run(&format!("dwindle shrink other {flags}"));
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{outcome:?}");
+        scratch.run("cmp common saved; diff -r other untouched");
+    }
+}
+
+#[test]
+fn files_that_cannot_join_do_not_stop_the_others() {
+    require!("gcc", "gdb");
+    let scratch = with_tree();
+    scratch.run(
+        "head -c 5000 tree/first > tree/bad; gcc -g -c main.c -o tree/main.o
+         gcc -g -O2 *.c -o tree/twin; ln tree/twin tree/deep/twin; chmod 700 tree/first",
+    );
+    scratch.expect_failure("dwindle shrink tree -m tree/common", &["tree/bad: truncated"]);
+    expect_same_programs(&scratch, "tree");
+    assert_eq!(scratch.run("stat -c %a tree/common"), "600\n");
+    let ask = "for file in twin deep/twin; do gdb -nx -batch -ex 'ptype root' tree/$file; done";
+    assert_eq!(scratch.run(ask).matches("width_0").count(), 2);
+}
+
+#[test]
+fn kill_at_any_moment_leaves_every_file_usable() {
+    require!("gcc");
+    const MOMENTS: u32 = 12;
+    let scratch = with_tree();
+    let start = Instant::now();
+    scratch.run("dwindle shrink tree -m tree/common");
+    let whole_run = start.elapsed();
+    let check = "for file in first deep/second; do dwindle verify before/$file tree/$file; done";
+    for moment in 0..MOMENTS {
+        scratch.run("rm -r tree; cp -r before tree");
+        let mut child =
+            scratch.command("exec dwindle shrink -q tree -m tree/common").spawn().unwrap();
+        thread::sleep(whole_run * moment / MOMENTS);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        scratch.run(&format!("{check}; dwindle shrink tree -m tree/common; {check}"));
+    }
+    // The moment between two swaps is too short to hit.
+    let report = scratch.run("cp before/first tree; dwindle shrink tree -m tree/common");
+    assert!(report.contains("tree/first: done on its own"), "{report}");
+    scratch.run(check);
+}

@@ -1,0 +1,140 @@
+//! `--split` and `--keep`.
+
+use dwindle_testkit::{Scratch, require};
+
+use crate::common_file::with_tree;
+use crate::inspect::Inspect;
+use crate::{scratch, with_program};
+
+const GDB: &str = "gdb -nx -batch -iex \"set debug-file-directory $PWD/debug\"";
+
+const PANICS: &str = "
+#[inline(always)]
+fn inner<T: std::fmt::Debug>(value: Option<T>) -> T {
+    value.expect(\"a value\")
+}
+
+#[inline(never)]
+fn outer(count: usize) -> usize {
+    (0..count).map(|index| inner(std::hint::black_box(index.checked_sub(1)))).sum::<usize>() + 1
+}
+
+fn main() {
+    println!(\"{}\", outer(std::env::args().count()));
+}";
+
+fn has_section(scratch: &Scratch, file: &str, name: &str) -> bool {
+    let is_stored = |line: &str| line.contains(&format!(" {name} ")) && !line.contains("NOBITS");
+    scratch.run(&format!("readelf -SW {file}")).lines().any(is_stored)
+}
+
+#[test]
+fn stripped_program_runs_and_gdb_finds_its_debug_file() {
+    require!("gcc", "clang", "gdb", "ld.gold", "ld.lld", "ld.mold", "eu-addr2line");
+    let scratch = scratch();
+    let builds = [
+        ("gcc", "symbols"),
+        ("gcc -static", "none"),
+        ("gcc -fuse-ld=gold -gz", "none"),
+        ("gcc -fuse-ld=mold", "none"),
+        ("gcc -Wl,--emit-relocs", "symbols"),
+        ("clang -fuse-ld=lld", "none"),
+    ];
+    for (compiler, keep) in builds {
+        scratch.sample(&format!("{compiler} -g -Wl,--build-id"), "program");
+        let ask = || {
+            let stack = "-ex 'break measure_2' -ex run -ex 'print *shape' -ex bt";
+            scratch.run(&format!("{GDB} {stack} program 2>&1"))
+        };
+        let expected = ask();
+        assert!(expected.contains("width_0 = 0"), "{expected}");
+        let report = scratch.report(&format!("shrink program --split debug --keep {keep}"));
+        assert_eq!(report["files"][0]["verified"], true, "{compiler}");
+        assert_eq!(ask(), expected, "{compiler}");
+        assert!(!has_section(&scratch, "program", ".debug_info"), "{compiler}");
+        assert_eq!(has_section(&scratch, "program", ".symtab"), keep != "none", "{compiler}");
+
+        // Beside the program, it is found by the debuglink and its checksum alone.
+        let debug_file = report["files"][1]["path"].as_str().unwrap();
+        scratch.run(&format!("./program; mv {debug_file} ."));
+        assert_eq!(ask(), expected, "{compiler}");
+        let place = "eu-addr2line -e program measure_1; objcopy *.debug copy 2>&1; rm *.debug";
+        let place = scratch.run(place);
+        assert!(place.contains("unit_1.c:2") && place.lines().count() == 1, "{compiler}: {place}");
+    }
+}
+
+#[test]
+fn every_class_and_byte_order_splits() {
+    require!("clang", "ld.lld", "llvm-symbolizer", "llvm-readelf");
+    let scratch = scratch();
+    for target in ["i386", "armv7", "aarch64", "powerpc", "mips64"] {
+        let flags = "-g -fPIC -shared -nostdlib -fuse-ld=lld -Wl,--build-id";
+        scratch.sample(&format!("clang --target={target}-linux-gnu {flags}"), "lib");
+        let ask = |file| {
+            scratch.run(&format!(
+                "llvm-symbolizer --debug-file-directory=debug -e {file} \
+                 0x$(llvm-nm lib | sed -n 's/ T measure_1//p') 2>&1"
+            ))
+        };
+        scratch.run("dwindle shrink lib -o lines --split debug --keep lines");
+        scratch.run("dwindle shrink lib -o bare --split debug --keep none");
+        assert!(ask("lib").contains("unit_1.c:2"));
+        assert_eq!(ask("bare"), ask("lib"), "{target}");
+        // It says that of objcopy's debug files too.
+        let warnings = scratch.run("llvm-readelf -hSsn bare debug/.build-id/*/* 2>&1 > /dev/null");
+        assert!(warnings.lines().all(|it| it.ends_with("no valid dynamic table was found")));
+        scratch.run("rm -r debug");
+        assert_eq!(ask("lines"), ask("lib"), "{target}");
+    }
+}
+
+#[test]
+fn kept_lines_give_the_same_panic_backtrace() {
+    require!("rustc");
+    let scratch = scratch();
+    scratch.compile("rustc -g -O", &[("main.rs", PANICS)], "program");
+    let trace = || scratch.run("RUST_BACKTRACE=1 ./program 2>&1 | grep '^ '");
+    let expected = trace();
+    assert!(expected.contains("main::inner") && expected.contains("main.rs:4"), "{expected}");
+    scratch
+        .run("dwindle shrink program -o whole; dwindle shrink program --split debug --keep lines");
+    scratch.run("rm -r debug");
+    assert_eq!(trace(), expected);
+    assert!(scratch.size("program") < scratch.size("whole"));
+}
+
+#[test]
+fn debug_file_is_never_replaced() {
+    require!("gcc");
+    let scratch = with_program();
+    scratch.run("dwindle shrink program --split debug --keep lines; cp -r debug saved");
+    assert_eq!(scratch.report("shrink program --split debug")["files"][0]["status"], "skipped");
+    scratch.run("cp original copy; dwindle dedup copy --split debug; diff -r debug saved");
+
+    scratch.run("sed s/width_7/depth_7/ original > altered; cp altered before");
+    let phrases = ["a different debug file has this name", "file left unchanged"];
+    scratch.expect_failure("dwindle shrink altered --split debug", &phrases);
+    scratch.run("cmp altered before; diff -r debug saved");
+}
+
+#[test]
+fn program_keeps_its_debug_info_unless_the_debug_file_is_written() {
+    require!("gcc");
+    let scratch = with_program();
+    scratch.expect_failure("touch file; dwindle shrink program --split file", &["file/.build-id"]);
+    scratch.run("cmp program original");
+    scratch.sample("gcc -g -Wl,--build-id=none", "nameless");
+    assert!(scratch.run("dwindle shrink nameless --split debug").contains("-Wl,--build-id"));
+    assert!(has_section(&scratch, "nameless", ".debug_info"));
+}
+
+#[test]
+fn debug_files_can_share_a_common_file() {
+    require!("gcc", "gdb");
+    let scratch = with_tree();
+    let report = scratch.report("shrink tree --split made -m made/.dwz/common");
+    assert_eq!(report["total"]["created"], 3);
+    let answer = scratch.run(&format!("mv made debug; {GDB} -ex 'ptype root' tree/deep/second"));
+    assert!(answer.contains("long width_0;"), "{answer}");
+}
