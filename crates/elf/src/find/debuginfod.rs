@@ -186,10 +186,13 @@ fn transfer(
 fn agent(connect_timeout: Duration) -> ureq::Agent {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::from(roots))
+        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let config = ureq::Agent::config_builder()
         .user_agent(concat!("dwindle/", env!("CARGO_PKG_VERSION")))
         .timeout_connect(Some(connect_timeout))
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::from(roots)).build());
+        .tls_config(tls.build());
     config.build().into()
 }
 
