@@ -19,7 +19,7 @@ pub fn compare(before: &Input, after: &Input) -> Vec<Difference> {
         return vec![Difference::new("the ELF header changed")];
     }
     let mut changes = Vec::new();
-    if old.bytes(old.program_headers()) != new.bytes(old.program_headers()) {
+    if !has_same_program_headers(old, new) {
         changes.push("the program headers changed".to_owned());
     }
     if let Some(range) = old.loaded().find(|it| old.bytes(it.clone()) != new.bytes(it.clone())) {
@@ -35,6 +35,28 @@ pub fn compare(before: &Input, after: &Input) -> Vec<Difference> {
     }
     changes.extend(compare_sections(old, new));
     changes.into_iter().map(Difference::new).collect()
+}
+
+/// A segment that is never loaded, such as RISC-V's attributes, may follow its section.
+fn has_same_program_headers(old: Container, new: Container) -> bool {
+    let table = old.program_headers();
+    let (Some(before), Some(after)) = (old.bytes(table.clone()), new.bytes(table.clone())) else {
+        return old.bytes(table.clone()) == new.bytes(table);
+    };
+    let (size, word) = (old.header_half(1).max(1) as usize, old.word());
+    let segments = old.file().segments().iter().zip(new.file().segments());
+    let mut records = before.chunks(size).zip(after.chunks(size)).zip(segments);
+    records.all(|((before, after), (from, to))| {
+        let range = |offset: u64| offset..offset.saturating_add(from.file_size);
+        let is_held = |it: &Section| !it.is_allocated() && stored(it) == Some(range(from.offset));
+        // `p_offset` is the second word.
+        before == after
+            || (before.get(..word) == after.get(..word)
+                && before.get(2 * word..) == after.get(2 * word..)
+                && from.kind != elf::PT_LOAD
+                && old.file().sections().iter().any(is_held)
+                && old.bytes(range(from.offset)) == new.bytes(range(to.offset)))
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +115,7 @@ impl<'a> Container<'a> {
     }
 
     /// A separate debug file keeps the program's segments but not their bytes. Those that lie over
-    /// unloaded sections, or past the end, hold nothing.
+    /// unloaded sections, or past the end, hold nothing. The headers are compared apart.
     fn loaded(self) -> impl Iterator<Item = Range<u64>> {
         let file = self.file();
         let unloaded = file.sections().iter().filter(|it| !it.is_allocated()).filter_map(stored);
@@ -108,6 +130,9 @@ impl<'a> Container<'a> {
         });
         let held: crate::intervals::Intervals =
             ranges.filter(|&it| !unloaded.overlaps(it)).collect();
+        let table = self.program_headers();
+        let held = held
+            .without(&[gimli::Range { begin: table.start, end: table.end }].into_iter().collect());
         held.iter().map(|range| range.begin..range.end).collect::<Vec<_>>().into_iter()
     }
 

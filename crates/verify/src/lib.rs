@@ -9,6 +9,7 @@ mod container;
 mod difference;
 mod digest;
 mod error;
+mod framing;
 mod indexes;
 mod intervals;
 mod read;
@@ -109,10 +110,22 @@ fn decode(before: &Sections, after: &Sections, mut common: CommonFiles) -> Resul
     let mut differences = compare_plain_sections(before, after);
     let before = Program::new(Side::Before, before, common.before.map(CommonFile::program))?;
     let after = Program::new(Side::After, after, common.after.map(CommonFile::program))?;
+    differences.extend(compare_framing(&before, &after));
     let catalog = common.after.map(CommonFile::catalog).transpose()?;
     differences.extend(compare::programs(&before, &after, catalog)?);
     differences.truncate(MAX_DIFFERENCES);
     Ok(differences)
+}
+
+fn compare_framing(before: &Program, after: &Program) -> Vec<Difference> {
+    let mut sizes: Vec<_> = before.own_units().map(|it| before.header(it).address_size()).collect();
+    sizes.sort_unstable();
+    sizes.dedup();
+    let [old, new] = [before, after].map(|it| framing::broken_sections(it.sections, &sizes));
+    let broken = new.into_iter().filter(|name| !old.contains(name));
+    broken
+        .map(|name| Difference::new(format!("a table of {name} has a wrong header or end")))
+        .collect()
 }
 
 fn compare_plain_sections(before: &Sections, after: &Sections) -> Vec<Difference> {

@@ -1,25 +1,20 @@
 //! Finds items of the rewritten file by key.
 
+use std::collections::hash_map::Entry as Slot;
+
 use foldhash::{HashMap, HashMapExt};
 
 use super::in_parallel;
 use crate::error::Result;
 use crate::read::{Id, Kind, Linked, Program};
 
-const NONE: u32 = u32::MAX;
+/// In place of the only item of a key.
+const SEVERAL: Id = Id::new(u32::MAX, u32::MAX);
 
-#[derive(Clone, Copy)]
-struct Listing {
-    unit: u32,
-    item: u32,
-    /// The next listing under the same key.
-    next: u32,
-}
-
-#[derive(Default)]
 pub struct Catalog {
-    first: HashMap<u64, Listing>,
-    more: Vec<Listing>,
+    only: HashMap<u64, Id>,
+    /// These few fit the cache, which all the keys do not.
+    several: HashMap<u64, Vec<Id>>,
 }
 
 impl Catalog {
@@ -32,26 +27,41 @@ impl Catalog {
 
     /// Nameless items are left out: only references lead to them.
     pub fn of_trees(roots: &[Linked]) -> Self {
-        let listed = |root| Linked::tree_items(root).filter(|item| !item.is(Kind::Nameless));
-        let count = roots.iter().map(|&root| listed(root).count()).sum();
-        let mut catalog = Self { first: HashMap::with_capacity(count), more: Vec::new() };
-        for item in roots.iter().rev().flat_map(|&root| listed(root).rev()) {
-            let listing = Listing { unit: item.tree.unit, item: item.id().index(), next: NONE };
-            let more = &mut catalog.more;
-            let displace = |first: &mut Listing| {
-                let next = more.len() as u32;
-                more.push(std::mem::replace(first, Listing { next, ..listing }));
-            };
-            catalog.first.entry(item.key()).and_modify(displace).or_insert(listing);
-        }
-        catalog
+        let listed = || {
+            roots.iter().flat_map(|root| root.tree_items()).filter(|item| !item.is(Kind::Nameless))
+        };
+        let (mut only, mut several) = (HashMap::with_capacity(listed().count()), HashMap::new());
+        listed().for_each(|item| match only.entry(item.key()) {
+            Slot::Vacant(slot) => drop(slot.insert(item.id())),
+            Slot::Occupied(mut slot) => {
+                let first = slot.insert(SEVERAL);
+                several.entry(item.key()).or_insert_with(|| vec![first]).push(item.id());
+            }
+        });
+        Self { only, several }
     }
 
     /// In file order.
     #[inline]
-    pub fn find(&self, key: u64) -> impl Iterator<Item = Id> {
-        let first = self.first.get(&key).copied();
-        let all = std::iter::successors(first, |it| self.more.get(it.next as usize).copied());
-        all.map(|listing| Id::new(listing.unit, listing.item))
+    pub fn find(&self, key: u64) -> &[Id] {
+        match self.only.get(&key) {
+            None => &[],
+            Some(&SEVERAL) => &self.several[&key],
+            Some(only) => std::slice::from_ref(only),
+        }
+    }
+
+    /// Appends the items with this key. Knowing one of them saves the dearer search.
+    #[inline]
+    pub fn list(&self, key: u64, known: Option<Id>, into: &mut Vec<Id>) {
+        let items = match known {
+            Some(_) => self.several.get(&key).map_or(known.as_slice(), Vec::as_slice),
+            None => self.find(key),
+        };
+        match *items {
+            [] => {}
+            [only] => into.push(only),
+            _ => into.extend(items),
+        }
     }
 }

@@ -54,10 +54,11 @@ impl Comparison<'_> {
         report("its ranges gained code", new.first_outside(&old));
 
         if let [Some(old_index), Some(new_index)] = self.indexes.each_ref().map(|it| &it.gdb) {
-            *gdb_code = [
-                old.within(&old_index.addresses.of(old_unit.index).collect()),
-                new.without(&gone).within(&new_index.addresses.of(new_unit.index).collect()),
-            ];
+            let old_listed: Intervals = old_index.addresses.of(old_unit.index).collect();
+            let new_listed: Intervals = new_index.addresses.of(new_unit.index).collect();
+            *gdb_code = [old.within(&old_listed), new.without(&gone).within(&new_listed)];
+            let gained = new_listed.without(&old_listed).without(&kept).first_outside(&new);
+            report(".gdb_index gives it code that is not its own", gained);
         }
         let [old_table, new_table] = self.indexes.each_ref().map(|it| &it.address_ranges);
         let old_listed: Intervals = old_table.of(old_unit.index).collect();

@@ -143,7 +143,11 @@ impl<'a> Graph<'a> {
     }
 
     /// There must be at least one candidate.
+    #[inline]
     pub fn need_any(&mut self, holder: ClaimId, candidates: &[ClaimId]) {
+        if let [only] = *candidates {
+            return self.need(holder, only);
+        }
         let first = self.round.first;
         if candidates.iter().any(|&id| id < first && self.stands(id)) {
             return;

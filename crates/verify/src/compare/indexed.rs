@@ -55,7 +55,7 @@ impl Comparison<'_> {
             let item = entry.with(entry.with_item(entry.id().index()));
             let may_go = item.has(Flags::DETACHABLE | Flags::LOCAL) || item.is(Kind::Namespace);
             // No index can lead into a common file.
-            let has_left = self.common.is_some_and(|it| it.find(item.key()).next().is_some());
+            let has_left = self.common.is_some_and(|it| !it.find(item.key()).is_empty());
             let is_required = (!may_go || stays(item))
                 && !(has_left || item.has(Flags::DEAD | Flags::DECLARATION) || item.is_relay()?);
             let Record { position, section, .. } = *record;

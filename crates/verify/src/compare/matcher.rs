@@ -1,6 +1,6 @@
 //! Makes and decides claims on behalf of one unit.
 
-use super::catalog::Catalog;
+use super::elsewhere::Sight;
 use super::graph::{Claim, ClaimId, Extent, Graph};
 use super::rules::{Stop, is_completion};
 use super::view::View;
@@ -9,7 +9,7 @@ use super::{Comparison, Effort};
 use crate::error::Result;
 use crate::read::{Id, Kind, Linked};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 /// Entries that no key tells apart are tried in all pairs. A unit is refused when that takes more
 /// steps than the original's `.debug_info` has bytes, and these.
@@ -23,11 +23,9 @@ pub struct Matcher<'a> {
     /// None for a partial unit that nothing imported, whose entries may be anywhere.
     pub new_unit: Option<NewUnit<'a>>,
     pub completions: Vec<Completion>,
-    /// The C types of a common file that stand where this file declared them.
+    /// The types of a common file that stand where this file declared them.
     pub borrowed: Vec<Id>,
     pub comparison: &'a Comparison<'a>,
-    /// For classes that link-time optimization left in other compile units.
-    pub other_catalogs: HashMap<u32, Catalog>,
     pub choices: Vec<ClaimId>,
     pub candidates: Vec<Id>,
     proved: Vec<Claim>,
@@ -36,20 +34,17 @@ pub struct Matcher<'a> {
 
 pub struct NewUnit<'a> {
     pub root: Linked<'a>,
-    pub view: View,
-    catalog: Catalog,
+    pub sight: Sight,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(
-        comparison: &'a Comparison,
+        comparison: &'a Comparison<'a>,
         effort: Effort,
         old: Linked<'a>,
         new: Option<Linked<'a>>,
     ) -> Result<Self> {
-        let new_unit = |root: Linked<'a>| {
-            Ok(NewUnit { root, view: View::of(*root)?, catalog: Catalog::of_trees(&[root]) })
-        };
+        let new_unit = |root: Linked<'a>| Ok(NewUnit { root, sight: Sight::of(root)? });
         Ok(Self {
             graph: Graph::new(*old, (effort == Effort::Quick).then_some(&comparison.proofs)),
             effort,
@@ -59,7 +54,7 @@ impl<'a> Matcher<'a> {
             completions: Vec::new(),
             borrowed: Vec::new(),
             comparison,
-            other_catalogs: HashMap::default(),
+
             choices: Vec::new(),
             candidates: Vec::new(),
             proved: Vec::new(),
@@ -82,26 +77,35 @@ impl<'a> Matcher<'a> {
 
     #[inline]
     pub fn sees(&self, unit: u32) -> bool {
-        self.new_unit.as_ref().is_none_or(|new| new.view.contains(unit))
+        self.new_unit.as_ref().is_none_or(|new| new.sight.view.contains(unit))
     }
 
     /// The rewritten unit's own items with this key.
     #[inline]
-    pub fn own_items(&self, key: u64) -> impl Iterator<Item = Id> {
-        self.new_unit.as_ref().map(|new| new.catalog.find(key)).into_iter().flatten()
+    pub fn own_items(&self, key: u64) -> &[Id] {
+        self.new_unit.as_ref().map_or(&[], |new| new.sight.catalog.find(key))
     }
 
-    /// Appends those, and the items with this key in all partial units.
+    /// Appends those, and the items with this key in all partial units. `known` is one of them.
     #[inline]
-    pub fn list_items(&mut self, key: u64, into: &mut Vec<Id>) -> Result<()> {
-        self.own_items(key).for_each(|id| into.push(id));
-        self.comparison.shared_items(key).for_each(|id| into.push(id));
+    pub fn list_items(&mut self, key: u64, known: Option<Id>, into: &mut Vec<Id>) -> Result<()> {
+        let Comparison { after, shared, common, .. } = self.comparison;
+        if let Some(new) = &self.new_unit {
+            new.sight.catalog.list(key, known.filter(|it| it.unit() == new.root.tree.unit), into);
+        }
+        let known = known.filter(|it| after.is_partial(it.unit()));
+        let is_common = known.is_some_and(|it| after.is_in_common_file(it.unit()));
+        shared.list(key, known.filter(|_| !is_common), into);
+        if let Some(common) = common {
+            common.list(key, known.filter(|_| is_common), into);
+        }
         self.spend(into.len())
     }
 
     pub fn sees_key(&self, key: u64) -> bool {
-        self.own_items(key).next().is_some()
-            || self.comparison.shared_items(key).any(|id| self.sees(id.unit()))
+        let mut catalogs = self.comparison.common.into_iter().chain([&self.comparison.shared]);
+        !self.own_items(key).is_empty()
+            || catalogs.any(|catalog| catalog.find(key).iter().any(|id| self.sees(id.unit())))
     }
 
     #[inline]
@@ -146,8 +150,7 @@ impl<'a> Matcher<'a> {
         let (before, after) = self.entries(claim)?;
         match claim.extent {
             Extent::Whole if is_completion(*before, *after) => {
-                let is_borrowed = after.program.is_in_common_file(after.tree.unit)
-                    && before.tree.language == Some(gimli::DW_LANG_C);
+                let is_borrowed = after.program.is_in_common_file(after.tree.unit);
                 self.borrowed.extend(is_borrowed.then_some(claim.after));
             }
             Extent::Whole if before.is(Kind::Nameless) => witnesses.set(*after, Mark::Exact),

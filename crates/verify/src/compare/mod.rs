@@ -8,6 +8,7 @@
 
 mod catalog;
 mod coverage;
+mod elsewhere;
 mod explain;
 mod graph;
 mod indexed;
@@ -27,6 +28,7 @@ use gimli::Range;
 use rayon::prelude::*;
 
 pub use self::catalog::Catalog;
+use self::elsewhere::Elsewhere;
 use self::meanings::Census;
 use self::proofs::Proofs;
 use self::sight::Import;
@@ -34,7 +36,7 @@ use self::unit_check::{Outcome, Workspaces};
 use self::witness::{Mark, Witnesses};
 use crate::error::Result;
 use crate::indexes::Indexes;
-use crate::read::{Entry, Id, Position, Program};
+use crate::read::{Entry, Position, Program};
 use crate::split::TableStarts;
 use crate::{Difference, MAX_DIFFERENCES};
 
@@ -45,6 +47,7 @@ struct Comparison<'a> {
     /// The items of the rewritten file's partial units, and of its common file.
     shared: Catalog,
     common: Option<&'a Catalog>,
+    elsewhere: Elsewhere<'a>,
     witnesses: Witnesses,
     proofs: Proofs,
     /// By unit of the original.
@@ -105,6 +108,10 @@ impl Finding {
         Self { before: None, after: Some(after), problem: Problem::Stated(what) }
     }
 
+    fn of_flaw(root: Entry) -> Option<Self> {
+        root.tree.flaw.map(|(node, what)| Self::about_after(root.with_node(node).position(), what))
+    }
+
     fn about_unit(problem: Problem) -> Self {
         Self { before: None, after: None, problem }
     }
@@ -133,6 +140,7 @@ pub fn programs<'a>(
         after,
         shared: shared?,
         common,
+        elsewhere: Elsewhere::new(before, after),
         witnesses: Witnesses::new(after.unit_count()),
         proofs: Proofs::default(),
         imports: (0..before.unit_count()).map(|_| OnceLock::new()).collect(),
@@ -161,14 +169,6 @@ pub fn programs<'a>(
 }
 
 impl Comparison<'_> {
-    /// The items with this key in all partial units of the rewritten file.
-    #[inline]
-    fn shared_items(&self, key: u64) -> impl Iterator<Item = Id> {
-        self.shared
-            .find(key)
-            .chain(self.common.map(|common| common.find(key)).into_iter().flatten())
-    }
-
     /// Checks thoroughly each unit that a quick check objects to, or all if none is to blame.
     fn confirmed_findings(&self, jobs: &[Job], outcomes: &mut [Outcome]) -> Result<Vec<Charged>> {
         let mut is_thorough = vec![false; jobs.len()];
@@ -211,6 +211,11 @@ impl Comparison<'_> {
                 || self.changed_meanings(outcomes, &shared),
             );
             findings.extend(made_up?.into_iter().chain(meanings?));
+            for unit in shared {
+                findings.extend(
+                    Finding::of_flaw(self.after.root(unit)?).map(|finding| (None, finding)),
+                );
+            }
             findings.extend(self.compare_indexed_entries(outcomes)?);
         }
         Ok(findings)

@@ -1,13 +1,13 @@
 //! When one entry is the counterpart of another.
 
-use std::collections::hash_map::Entry as Slot;
-
-use super::catalog::Catalog;
 use super::graph::{Claim, ClaimId, Extent};
 use super::matcher::Matcher;
-use super::{Finding, Problem};
+use super::{Effort, Finding, Problem};
 use crate::error::{Error, Result};
 use crate::read::{Edge, Entry, Flags, Id, Kind, Linked, Reference};
+
+/// How many members of a rewritten class are passed over in the search for the next in order.
+const LOOKAHEAD: usize = 12;
 
 /// Why the examination of a claim ended early.
 pub enum Stop {
@@ -148,8 +148,7 @@ impl<'a> Matcher<'a> {
         if !function.has(Flags::HAS_CODE) || function.has(Flags::DEAD) {
             return function.has(Flags::DETACHABLE);
         }
-        function.tree.unit != self.old_root.tree.unit
-            || self.own_items(function.key()).next().is_none()
+        function.tree.unit != self.old_root.tree.unit || self.own_items(function.key()).is_empty()
     }
 
     /// An item's language and scope.
@@ -184,37 +183,69 @@ impl<'a> Matcher<'a> {
     /// Methods, static members and nested types, or the types and statics of a function.
     fn examine_members(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
         self.spend(before.item().member_count as usize)?;
-        let mut members = before.members().filter(|it| !it.has(Flags::DETACHABLE));
-        members.try_for_each(|member| self.examine_member(id, member, after))
+        let mut next = after.id().index() + 1;
+        for member in
+            before.members().filter(|it| !it.has(Flags::DETACHABLE)).map(|it| before.with(it))
+        {
+            // Members mostly keep their order.
+            let mut nearby = after.members_from(next).take(LOOKAHEAD).map(|it| after.with(it));
+            let known = nearby.find(|it| it.key() == member.key() && !it.is(Kind::Nameless));
+            let inside = self.examine_member(id, member, after, known.map(|it| it.id()))?;
+            next = inside.unwrap_or(next);
+        }
+        Ok(())
     }
 
-    fn examine_member(&mut self, id: ClaimId, member: Linked<'a>, holder: Linked<'a>) -> Examined {
+    /// `known` has the member's key. Gives the end of a candidate inside the holder, if there is one.
+    #[inline(always)]
+    fn examine_member(
+        &mut self,
+        id: ClaimId,
+        member: Linked<'a>,
+        holder: Linked<'a>,
+        known: Option<Id>,
+    ) -> Result<Option<u32>, Stop> {
         let may_stand_in_shell = member.owner().is(Kind::Aggregate)
             && (!member.is(Kind::Variable)
                 || member.item().part_count > 0
                 || member.owner().has(Flags::DECLARATION));
-        // Whether a unit sees the shells of its classes is for the check of that unit to say.
+        // The unit that saw the member must see its shell.
+        let elsewhere = &self.comparison.elsewhere;
         let is_ours = self.old_view.contains(member.tree.unit);
+        let viewer = if is_ours || !may_stand_in_shell {
+            None
+        } else {
+            elsewhere.viewer(member.tree.unit)?
+        };
+        let sight = viewer.map(|rank| elsewhere.sight(rank)).transpose()?;
         let mut candidates = std::mem::take(&mut self.candidates);
         candidates.clear();
-        self.list_items(member.key(), &mut candidates)?;
+        self.list_items(member.key(), known, &mut candidates)?;
         let home = holder.tree.unit;
-        if !holder.program.is_partial(home) && !self.sees(home) {
-            let catalog = match self.other_catalogs.entry(home) {
-                Slot::Occupied(slot) => slot.into_mut(),
-                Slot::Vacant(slot) => slot.insert(Catalog::of_trees(&[holder])),
-            };
-            candidates.extend(catalog.find(member.key()));
+        let home_rank = (!holder.program.is_partial(home)).then(|| holder.program.rank(home));
+        let ranks = home_rank.into_iter().chain(viewer.filter(|_| viewer != home_rank));
+        let own_rank = self.new_unit.as_ref().map(|new| holder.program.rank(new.root.tree.unit));
+        for rank in ranks.filter(|&rank| Some(rank) != own_rank) {
+            candidates.extend(elsewhere.sight(rank)?.catalog.find(member.key()));
         }
         self.choices.clear();
+        let mut inside = None;
         for &candidate in &candidates {
             let unit = candidate.unit();
-            if unit != home && (!may_stand_in_shell || (is_ours && !self.sees(unit))) {
+            let is_seen = || sight.map_or(!is_ours || self.sees(unit), |it| it.view.contains(unit));
+            if unit != home && !(may_stand_in_shell && is_seen()) {
                 continue;
             }
-            let candidate = self.rewritten(candidate)?;
+            let candidate =
+                if unit == home { holder.find(candidate)? } else { self.rewritten(candidate)? };
             let is_inside = candidate.owner().id() == holder.id();
-            if is_inside || (may_stand_in_shell && candidate.owner().is_aggregate_declaration()) {
+            let is_placed =
+                is_inside || (may_stand_in_shell && candidate.owner().is_aggregate_declaration());
+            inside = inside.or(is_inside.then_some(candidate.item().end));
+            if is_placed
+                && !(self.effort == Effort::Quick
+                    && is_hopeless(member, candidate, candidates.len()))
+            {
                 self.choices.push(self.graph.claim(member.id(), candidate.id(), Extent::Whole));
             }
         }
@@ -223,7 +254,7 @@ impl<'a> Matcher<'a> {
             refute(Finding::missing(member.position()))?;
         }
         self.graph.need_any(id, &self.choices);
-        Ok(())
+        Ok(inside)
     }
 
     /// Pairs some references of one entry with all of another's.
@@ -302,6 +333,22 @@ fn examine_unit_number(before: Linked, after: Linked) -> Examined {
 #[inline]
 pub fn is_completion(before: Entry, after: Entry) -> bool {
     before.is_aggregate_declaration() && !after.has(Flags::DECLARATION)
+}
+
+/// Whether one of so many candidates is not worth a claim. A claim about the wrong one of several
+/// like types leads to claims about all that they refer to.
+#[inline]
+pub fn is_hopeless(before: Linked, after: Linked, candidate_count: usize) -> bool {
+    let is_like =
+        if candidate_count > 1 { is_alike(before, after) } else { before.body() == after.body() };
+    !is_like && !is_completion(*before, *after)
+}
+
+/// True of every item and its counterpart, unless that is a completion.
+#[inline]
+pub fn is_alike(before: Linked, after: Linked) -> bool {
+    before.body() == after.body()
+        && before.fingerprint().zip(after.fingerprint()).is_none_or(|(old, new)| old == new)
 }
 
 fn merges_by_union(aggregate: Entry) -> bool {

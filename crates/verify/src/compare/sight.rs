@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::graph::Extent;
 use super::meanings::Seen;
-use super::rules::is_completion;
+use super::rules::{is_alike, is_hopeless};
 use super::unit_check::UnitCheck;
 use super::witness::Mark;
 use super::{Effort, Finding};
@@ -140,7 +140,7 @@ impl<'a> UnitCheck<'a> {
     fn live_function(&mut self, function: Linked<'a>) -> Result<bool> {
         let extend = |digest, range: gimli::Range| mix(mix(digest, range.begin), range.end);
         let copy = function.code().fold(function.names()?.symbol(), extend);
-        let stayed = self.matcher.own_items(function.key()).next().is_some();
+        let stayed = !self.matcher.own_items(function.key()).is_empty();
         if stayed {
             self.outcome.kept_code.push(copy);
             self.coverage.kept.extend(function.code());
@@ -163,7 +163,7 @@ impl<'a> UnitCheck<'a> {
 
     fn account_for(&mut self, item: Linked<'a>, key: u64, extent: Extent) -> Result<()> {
         self.candidates.clear();
-        self.matcher.list_items(key, &mut self.candidates)?;
+        self.matcher.list_items(key, None, &mut self.candidates)?;
         self.mark_candidates(item, extent)
     }
 
@@ -171,10 +171,13 @@ impl<'a> UnitCheck<'a> {
     fn mark_candidates(&mut self, item: Linked<'a>, extent: Extent) -> Result<()> {
         let matcher = &mut self.matcher;
         let enough = if matcher.effort == Effort::Quick { Mark::Whole } else { Mark::Exact };
+        let may_be_unseen = item.is(Kind::Function)
+            && (matcher.effort == Effort::Thorough
+                || matcher.graph.counterpart(item.id()).is_none());
         for &candidate in &self.candidates {
             if !matcher.comparison.witnesses.item_has(candidate, enough)
-                && (matcher.sees(candidate.unit()) || item.is(Kind::Function))
-                && (extent == Extent::Head || matcher.rewritten(candidate)?.body() == item.body())
+                && (matcher.sees(candidate.unit()) || may_be_unseen)
+                && (extent == Extent::Head || is_alike(item, matcher.rewritten(candidate)?))
             {
                 matcher.decide(item.id(), candidate, extent)?;
             }
@@ -186,13 +189,16 @@ impl<'a> UnitCheck<'a> {
     fn require_counterpart(&mut self, item: Linked<'a>, reach: Reach) -> Result<Option<Id>> {
         let matcher = &mut self.matcher;
         self.candidates.clear();
+        let known = match matcher.graph.counterpart(item.id()) {
+            Some(known) if matcher.rewritten(known)?.key() == item.key() => Some(known),
+            _ => None,
+        };
         if reach == Reach::OwnUnit {
             self.candidates.extend(matcher.own_items(item.key()));
             matcher.spend(self.candidates.len())?;
         } else {
-            matcher.list_items(item.key(), &mut self.candidates)?;
+            matcher.list_items(item.key(), known, &mut self.candidates)?;
         }
-        let known = matcher.graph.counterpart(item.id());
         let mut found = known.filter(|it| matcher.sees(it.unit()) && self.candidates.contains(it));
         let mut finding = None;
         let passes: &[bool] = if reach == Reach::AnyPartialUnit { &[true, false] } else { &[true] };
@@ -205,15 +211,15 @@ impl<'a> UnitCheck<'a> {
                     continue;
                 }
                 let entry = matcher.rewritten(candidate)?;
-                let is_hopeless = entry.body() != item.body() && !is_completion(*item, *entry);
+                let is_hopeless = is_hopeless(item, entry, self.candidates.len());
                 if is_hopeless && matcher.effort == Effort::Quick {
                     continue;
                 }
                 let claim = matcher.decide(item.id(), candidate, Extent::Whole)?;
                 match matcher.graph.refutation(claim) {
                     None => found = Some(candidate),
-                    // A declaration is refuted at once, and tells less than a definition that is close.
-                    Some(_) if finding.is_some() && entry.is_aggregate_declaration() => {}
+                    // One that is refuted at once tells less than one that is close.
+                    Some(_) if finding.is_some() && is_hopeless => {}
                     Some(refutation) => finding = Some(refutation.clone()),
                 }
             }

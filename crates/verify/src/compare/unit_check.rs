@@ -31,7 +31,7 @@ pub struct Outcome {
     pub seen: Seen,
     pub imports: Vec<u32>,
     pub completions: Vec<Completion>,
-    /// The C types of a common file that stand where this file declared them.
+    /// The types of a common file that stand where this file declared them.
     pub borrowed: Vec<Id>,
     /// Of the rewritten unit's own entries.
     pub census: Census,
@@ -61,6 +61,9 @@ struct Workspace {
 
 impl Workspace {
     fn read<'a>(&'a mut self, unit: &Unit<'a>) -> Result<Linked<'a>> {
+        if unit.program.is_kept(unit.index) {
+            return unit.program.linked_root(unit.index);
+        }
         unit.read_into(&mut self.tree)?;
         let root = Entry::root(unit.program, &self.tree);
         self.links.fill(root)?;
@@ -172,11 +175,15 @@ impl<'a> UnitCheck<'a> {
         {
             self.report(Finding::about_unit(Problem::Stated("its header changed")));
         }
-        let common_imports = self.matcher.new_unit.as_ref().map(|new| &new.view.common_imports);
+        let common_imports =
+            self.matcher.new_unit.as_ref().map(|new| &new.sight.view.common_imports);
         if common_imports != Some(&self.matcher.old_view.common_imports) {
             self.report(Finding::about_unit(Problem::Stated(
                 "its imports from the common file changed",
             )));
+        }
+        if let Some(flaw) = Finding::of_flaw(*new).filter(|_| old.tree.flaw.is_none()) {
+            self.report(flaw);
         }
         self.require_pair(old.id(), new.id())
     }
@@ -187,7 +194,7 @@ impl<'a> UnitCheck<'a> {
             self.matcher;
         completions.retain(|it| !comparison.witnesses.item_has(it.item, Mark::Exact));
         borrowed.retain(|&item| !comparison.witnesses.item_has(item, Mark::Whole));
-        let new_view = new_unit.map(|new| new.view.units).unwrap_or_default();
+        let new_view = new_unit.map(|new| new.sight.view.units).unwrap_or_default();
         Outcome { completions, borrowed, old_view: old_view.units, new_view, ..self.outcome }
     }
 }

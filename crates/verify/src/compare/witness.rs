@@ -97,7 +97,7 @@ impl Witnesses {
             if entry.is(Kind::Namespace) {
                 suspect(entry, Charge::Namespace { path: entry.names()?.path });
             } else if !entry.is(Kind::Nameless) && !self.item_has(item, Mark::Whole) {
-                if !self.item_has(item, Mark::Head) && !is_shell(entry) && !entry.is_relay()? {
+                if !self.item_has(item, Mark::Head) && !is_shell(entry)? && !entry.is_relay()? {
                     suspect(entry, Charge::Item);
                 }
                 for part in entry.parts().filter(|&part| !is_scaffold(part)) {
@@ -124,9 +124,24 @@ impl Witnesses {
     }
 }
 
-/// A declaration that is only there to hold members of its class.
-fn is_shell(entry: Entry) -> bool {
-    entry.is(Kind::Aggregate) && entry.is_plain_declaration() && entry.has_children()
+/// A declaration that is only there to hold members of its class. They vouch for its name: each
+/// has it in its own path, or must have inherited the same.
+fn is_shell(entry: Entry) -> Result<bool> {
+    if !entry.is(Kind::Aggregate) || !entry.is_plain_declaration() {
+        return Ok(false);
+    }
+    for mut member in entry.members().filter(|it| !it.is(Kind::Nameless)) {
+        // Computing names rules out a cycle.
+        member.names()?;
+        while let Some(link) = member.link().filter(|_| member.is_item() && !member.is(Kind::Root))
+        {
+            member = member.follow(link)?;
+        }
+        if member.owner().names()?.path != entry.names()?.path {
+            return Ok(false);
+        }
+    }
+    Ok(entry.item().member_count > 0)
 }
 
 /// A block of a ghost that is only there to hold other entries.

@@ -29,6 +29,8 @@ pub struct Digests {
     sums: [u64; 4],
     pub flags: Flags,
     pub has_specification: bool,
+    /// An offset in the unit, or 0.
+    pub sibling: u32,
 }
 
 impl Index<Group> for Digests {
@@ -112,6 +114,16 @@ impl<'a> Decoder<'a> {
         let term = |digest| mix(name.0.into(), digest);
         match role(name) {
             Role::Plumbing => {}
+            Role::Sibling => {
+                let offset = match value {
+                    Value::UnitRef(offset) => Some(offset.0 as u64),
+                    Value::DebugInfoRef(offset) => {
+                        self.unit.program.position_of(offset.0 as u64).checked_sub(self.unit.start)
+                    }
+                    _ => None,
+                };
+                digests.sibling = sibling(offset.unwrap_or(0));
+            }
             Role::Name => digests.name = Some(self.unit.name(value)?),
             Role::LinkageName => digests.linkage_name = Some(self.unit.name(value)?),
             Role::DeclarationFile => {
@@ -295,6 +307,12 @@ impl<'a> Decoder<'a> {
         self.expressions.references.push(Reference::new(name, target));
         0
     }
+}
+
+/// No sibling can be at 0, so that is as wrong as one out of range.
+#[inline]
+pub fn sibling(offset: u64) -> u32 {
+    u32::try_from(offset).unwrap_or(u32::MAX).max(1)
 }
 
 fn is_set(value: Value) -> bool {

@@ -15,7 +15,7 @@ pub fn describe_attributes(unit: &Unit, position: Position) -> Result<Vec<Descri
     let entry = unit.inner.entry(UnitOffset((position - unit.start) as usize))?;
     let mut decoder = Decoder::new(unit);
     let mut described = Vec::new();
-    for attribute in entry.attrs() {
+    for attribute in entry.attrs().iter().filter(|it| it.name() != gimli::DW_AT_sibling) {
         let name = attribute.name();
         let partner = match name {
             gimli::DW_AT_high_pc => entry.attr(gimli::DW_AT_low_pc),
@@ -30,7 +30,7 @@ pub fn describe_attributes(unit: &Unit, position: Position) -> Result<Vec<Descri
         for name in [&mut digests.name, &mut digests.linkage_name].into_iter().flatten() {
             *name = Name::Digested(unit.name_digest(*name)?);
         }
-        if decoder.is_followed(attribute.raw_value()) && name != gimli::DW_AT_sibling {
+        if decoder.is_followed(attribute.raw_value()) {
             described.push((name, Digests::default(), "a reference".into()));
         } else if digests != Digests::default() {
             described.push((name, digests, value_in_words(unit, attribute.value())?));

@@ -22,8 +22,8 @@ pub struct Entry<'a> {
 pub struct Id(u64);
 
 impl Id {
-    pub fn new(unit: u32, index: u32) -> Self {
-        Self(u64::from(unit) << 32 | u64::from(index))
+    pub const fn new(unit: u32, index: u32) -> Self {
+        Self((unit as u64) << 32 | index as u64)
     }
 
     pub fn unit(self) -> u32 {
@@ -140,8 +140,25 @@ impl<'a> Entry<'a> {
     }
 
     /// All items of this tree but its root.
-    pub fn tree_items(self) -> impl DoubleEndedIterator<Item = Self> {
+    pub fn tree_items(self) -> impl Iterator<Item = Self> {
         (1..self.tree.items.len() as u32).map(move |item| self.with_item(item))
+    }
+
+    /// The items that an item owns, in order.
+    #[inline]
+    pub fn members(self) -> impl Iterator<Item = Self> {
+        self.members_from(self.item + 1)
+    }
+
+    /// Those from this index on, which is that of a member or the end of one.
+    #[inline]
+    pub fn members_from(self, mut next: u32) -> impl Iterator<Item = Self> {
+        let end = self.item().end;
+        std::iter::from_fn(move || {
+            let member = (next < end).then(|| self.with_item(next))?;
+            next = member.item().end;
+            Some(member)
+        })
     }
 
     /// An item's parts, in order.

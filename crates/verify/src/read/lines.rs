@@ -83,6 +83,25 @@ impl Registers {
 }
 
 impl Unit<'_> {
+    /// Readers trust these fields even where no row depends on them.
+    pub(super) fn line_header_flaw(&self) -> Option<&'static str> {
+        const OPERAND_COUNTS: [u8; 12] = [0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1];
+        let header = self.inner.line_program.as_ref()?.header();
+        let mut counts = header.standard_opcode_lengths().iter().zip(OPERAND_COUNTS);
+        let directories = header.include_directories().len() + usize::from(header.version() < 5);
+        if counts.any(|(&stated, count)| stated != count) {
+            Some("its line table misstates the length of an opcode")
+        } else if header
+            .file_names()
+            .iter()
+            .any(|file| file.directory_index() >= directories as u64)
+        {
+            Some("its line table names a directory that it does not have")
+        } else {
+            None
+        }
+    }
+
     /// The sequences that describe live code, sorted.
     pub fn line_sequences(&self) -> Result<Vec<Sequence>, Fault> {
         let mut sequences = Vec::new();

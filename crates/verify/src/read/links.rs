@@ -4,6 +4,8 @@
 //! at the end. So it does not matter how many copies of `const char *` a file has, or where.
 
 use std::ops::Deref;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::roles::is_inheritance;
 use super::{Entry, Flags, Id, Kind, Reference};
@@ -13,6 +15,15 @@ use crate::error::Result;
 /// After this many pointers and qualifiers an edge ends at the next, which starts a new one.
 const MAX_WRAPPERS: usize = 6;
 
+const FINGERPRINT_DEPTH: u32 = 32;
+
+/// Most references lead to a few types, so this many recent ways are remembered.
+const REMEMBERED: usize = 1 << 11;
+
+/// A digest of the way that a reference takes, and where it ends: nowhere for `void *`.
+type Way = (u64, Option<Edge>);
+type Recent = [Option<(Reference, Way)>];
+
 #[derive(Debug, Default)]
 pub struct Links {
     /// One for each item.
@@ -20,13 +31,15 @@ pub struct Links {
     edges: Vec<Edge>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 struct Outline {
     /// The names and attributes of an item and its parts, and the way that each edge takes.
     body: u64,
     key: u64,
-    first_edge: u32,
+    /// Its edges start where those of the item before it end.
     edge_end: u32,
+    /// 0 until first asked for.
+    fingerprint: AtomicU32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,22 +63,23 @@ impl Links {
         self.outlines.reserve_exact(root.tree.items.len());
         self.edges.clear();
         self.edges.reserve_exact(root.tree.references.len());
+        let slots = (root.tree.references.len() / 4).next_power_of_two().min(REMEMBERED);
+        let recent = &mut vec![None; slots][..];
         for item in [root].into_iter().chain(root.tree_items()) {
-            let first_edge = self.edges.len() as u32;
             let (body, key) = match item.item().kind {
                 Kind::Namespace => (item.names()?.path, item.key()?),
-                Kind::Nameless => (self.link(item, 0)?, 0),
+                Kind::Nameless => (self.link(item, 0, recent)?, 0),
                 kind => {
                     let names = item.names()?;
                     let symbol = if kind == Kind::Aggregate { 0 } else { names.linkage_name };
                     let identity = mix(names.path ^ symbol, names.name.wrapping_add(kind as u64));
-                    (self.link(item, identity)?, item.key()?)
+                    (self.link(item, identity, recent)?, item.key()?)
                 }
             };
             self.outlines.push(Outline {
                 body,
                 key,
-                first_edge,
+                fingerprint: AtomicU32::new(0),
                 edge_end: self.edges.len() as u32,
             });
         }
@@ -73,19 +87,23 @@ impl Links {
     }
 
     #[inline]
-    fn link(&mut self, item: Entry, identity: u64) -> Result<u64> {
-        let mut body = mix(identity, self.link_node(item)?);
+    fn link(&mut self, item: Entry, identity: u64, recent: &mut Recent) -> Result<u64> {
+        let mut body = mix(identity, self.link_node(item, recent)?);
         for part in item.parts() {
-            body = mix(body, self.link_node(part)?);
+            body = mix(body, self.link_node(part, recent)?);
         }
         Ok(body)
     }
 
     #[inline(always)]
-    fn link_node(&mut self, entry: Entry) -> Result<u64> {
+    fn link_node(&mut self, entry: Entry, recent: &mut Recent) -> Result<u64> {
         let mut digest = entry.node().digest ^ entry.comparable_code().rotate_left(32);
         for &reference in entry.references() {
-            let (way, edge) = entry.edge(reference)?;
+            let slot = &mut recent[(reference.target() as usize / 4) & (recent.len() - 1)];
+            let (way, edge) = match *slot {
+                Some((other, way)) if other == reference => way,
+                _ => slot.insert((reference, entry.edge(reference)?)).1,
+            };
             digest = mix(digest, way);
             self.edges.extend(edge);
         }
@@ -101,9 +119,8 @@ impl Entry<'_> {
         if is_noise { u64::MAX } else { self.node().code }
     }
 
-    /// A digest of the way that a reference takes, and where it ends: nowhere for `void *`.
     #[inline(always)]
-    pub fn edge(self, reference: Reference) -> Result<(u64, Option<Edge>)> {
+    pub fn edge(self, reference: Reference) -> Result<Way> {
         let attribute = reference.attribute();
         let mut way = u64::from(attribute.0) << 1;
         let mut target = self.follow(reference)?;
@@ -131,7 +148,7 @@ impl Entry<'_> {
             item: target.id(),
             part: if target.is_item() { 0 } else { target.node_index() },
             is_plain: target.is_item() && !may_be_ghost,
-            is_inherited: is_inheritance(attribute) && self.tag() != gimli::DW_TAG_GNU_call_site,
+            is_inherited: is_inheritance(attribute),
             may_reach_declaration: target.is(Kind::Nameless) || target.is_aggregate_declaration(),
         };
         Ok((way ^ u64::from(target.is_item()), Some(edge)))
@@ -191,8 +208,37 @@ impl<'a> Linked<'a> {
     /// Of an item and its parts, in order.
     #[inline]
     pub fn edges(self) -> &'a [Edge] {
-        let outline = self.outline();
-        &self.links.edges[outline.first_edge as usize..outline.edge_end as usize]
+        let previous = self.links.outlines.get((self.id().index() as usize).wrapping_sub(1));
+        let first = previous.map_or(0, |previous| previous.edge_end);
+        &self.links.edges[first as usize..self.outline().edge_end as usize]
+    }
+
+    /// A short digest of the body and of what it refers to, as far as the names of classes.
+    /// None when that is too far.
+    #[inline]
+    pub fn fingerprint(self) -> Option<u32> {
+        self.fingerprint_within(FINGERPRINT_DEPTH)
+    }
+
+    fn fingerprint_within(self, depth: u32) -> Option<u32> {
+        const TOO_FAR: u32 = 1;
+        let known = &self.outline().fingerprint;
+        if known.load(Relaxed) == 0 {
+            let extend = |digest, edge: &Edge| {
+                let target = self.find(edge.item).ok()?;
+                Some(match target.item().kind {
+                    Kind::Aggregate => mix(digest, target.key()),
+                    Kind::Nameless | Kind::Other => {
+                        mix(digest, target.fingerprint_within(depth.checked_sub(1)?)?.into())
+                    }
+                    _ => digest,
+                })
+            };
+            let digest =
+                self.edges().iter().filter(|edge| edge.is_plain).try_fold(self.body(), extend);
+            known.store(digest.map_or(TOO_FAR, |digest| digest as u32 | 2), Relaxed);
+        }
+        Some(known.load(Relaxed)).filter(|&known| known != TOO_FAR)
     }
 
     #[inline]
@@ -201,24 +247,7 @@ impl<'a> Linked<'a> {
     }
 
     /// All items of this tree but its root.
-    pub fn tree_items(self) -> impl DoubleEndedIterator<Item = Self> {
+    pub fn tree_items(self) -> impl Iterator<Item = Self> {
         self.entry.tree_items().map(move |item| self.with(item))
-    }
-
-    /// The items that an item owns, in order.
-    #[inline]
-    pub fn members(self) -> impl Iterator<Item = Self> + Clone {
-        self.members_from(self.id().index() + 1)
-    }
-
-    /// Those from this index on, which is that of a member or the end of one.
-    #[inline]
-    pub fn members_from(self, mut next: u32) -> impl Iterator<Item = Self> + Clone {
-        let end = self.item().end;
-        std::iter::from_fn(move || {
-            let member = (next < end).then(|| self.with(self.with_item(next)))?;
-            next = member.item().end;
-            Some(member)
-        })
     }
 }

@@ -33,11 +33,14 @@ struct Open {
     depth: u32,
     in_dead_code: bool,
     inherited: Flags,
+    /// Where it says that its subtree ends, or 0.
+    sibling: u32,
 }
 
 pub fn lower(unit: &Unit, tree: &mut Tree) -> Result<(), Fault> {
     tree.reset(unit.index, unit.start, unit.inner.length_including_self());
     tree.language = language(unit)?;
+    tree.flaw = unit.line_header_flaw().map(|what| (0, what));
     let mut decoder = Decoder::new(unit);
     decoder.expressions.references = std::mem::take(&mut tree.references);
     let mut plans = Plans::new(unit)?;
@@ -49,6 +52,7 @@ pub fn lower(unit: &Unit, tree: &mut Tree) -> Result<(), Fault> {
         let Some(plan) = plans.next(&mut rest, &mut decoder)? else {
             if let Some(closed) = open.pop() {
                 close(tree, closed);
+                check_sibling(tree, &closed, plans.offset_of(rest));
             }
             continue;
         };
@@ -68,6 +72,9 @@ pub fn lower(unit: &Unit, tree: &mut Tree) -> Result<(), Fault> {
         {
             decoder.expressions.references.truncate(first_reference);
             continue;
+        }
+        if plan.tag == gimli::DW_TAG_GNU_call_site {
+            references.iter_mut().for_each(name_callee_as_dwarf_5_does);
         }
         if !references.is_sorted_by_key(|reference| reference.attribute()) {
             references.sort_by_key(|reference| reference.attribute());
@@ -93,6 +100,8 @@ pub fn lower(unit: &Unit, tree: &mut Tree) -> Result<(), Fault> {
         if plan.has_children {
             opened.in_dead_code |= in_dead_code;
             open.push(opened);
+        } else {
+            check_sibling(tree, &opened, plans.offset_of(rest));
         }
     }
     read_names(unit, tree, &mut names)?;
@@ -107,6 +116,20 @@ pub fn lower(unit: &Unit, tree: &mut Tree) -> Result<(), Fault> {
     }
     tree.references = decoder.expressions.references;
     Ok(())
+}
+
+/// A call site inherits nothing from its "abstract origin".
+fn name_callee_as_dwarf_5_does(reference: &mut Reference) {
+    if reference.attribute() == gimli::DW_AT_abstract_origin {
+        *reference = Reference::new(gimli::DW_AT_call_origin, reference.target());
+    }
+}
+
+#[inline]
+fn check_sibling(tree: &mut Tree, entry: &Open, end: usize) {
+    if entry.sibling != 0 && entry.sibling as usize != end {
+        tree.flaw.get_or_insert((entry.node, "its DW_AT_sibling does not lead to the next entry"));
+    }
 }
 
 #[inline]
@@ -209,6 +232,7 @@ fn push_node(
         depth: 0,
         in_dead_code: false,
         inherited,
+        sibling: digests.sibling,
     };
     match (kind, parent) {
         (None, Some(parent)) => {

@@ -9,7 +9,7 @@ use dwindle_dwarf::Reader;
 use foldhash::HashMap;
 use gimli::{AttributeSpecification, DwTag, Endianity, EntriesRaw, UnitOffset};
 
-use super::attributes::{Decoder, Digests, Name, fixed_width, note_flags};
+use super::attributes::{Decoder, Digests, Name, fixed_width, note_flags, sibling};
 use super::classify::Class;
 use super::paths::Spelling;
 use super::roles::{Group, Role, role, takes_sign_of_type};
@@ -42,7 +42,7 @@ struct Step {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Action {
-    Skip,
+    Sibling,
     Name,
     LinkageName,
     DeclarationFile,
@@ -174,7 +174,7 @@ impl<'a> Plans<'a> {
         }
         let action = match role {
             _ if width.is_none() => Action::General,
-            Role::Plumbing => Action::Skip,
+            Role::Sibling if is_unit_reference => Action::Sibling,
             Role::Name if form == gimli::DW_FORM_strp => Action::Name,
             Role::LinkageName if form == gimli::DW_FORM_strp => Action::LinkageName,
             Role::DeclarationFile if is_number => Action::DeclarationFile,
@@ -213,7 +213,8 @@ impl<'a> Plans<'a> {
             let mut refer =
                 |target| decoder.expressions.references.push(Reference::new(name, target));
             match step.action {
-                Action::Skip | Action::General => {}
+                Action::General => {}
+                Action::Sibling => digests.sibling = sibling(number),
                 Action::Name => digests.name = Some(Name::Pooled(number as usize)),
                 Action::LinkageName => digests.linkage_name = Some(Name::Pooled(number as usize)),
                 Action::DeclarationFile => {

@@ -194,6 +194,11 @@ impl<'data> Program<'data> {
         Ok(Entry::root(self, tree.as_ref().map_err(Error::clone)?))
     }
 
+    /// Whether another unit has pointed into this one.
+    pub fn is_kept(&self, unit: u32) -> bool {
+        self.slot(unit).tree.get().is_some()
+    }
+
     /// As [`Self::root`], with the links too.
     #[inline]
     pub fn linked_root(&self, unit: u32) -> Result<Linked<'_>> {

@@ -4,8 +4,10 @@ use gimli::DwAt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// A shortcut for readers, or a unit's pointer to a table whose content is compared.
+    /// A unit's pointer to a table whose content is compared.
     Plumbing,
+    /// A shortcut for readers: it may come and go, but must be right.
+    Sibling,
     Name,
     LinkageName,
     DeclarationFile,
@@ -58,8 +60,8 @@ pub fn role(name: DwAt) -> Role {
         | gimli::DW_AT_GNU_all_tail_call_sites
         | gimli::DW_AT_GNU_call_site_value
         | gimli::DW_AT_GNU_call_site_target => Role::Term(Group::Code),
-        gimli::DW_AT_sibling
-        | gimli::DW_AT_stmt_list
+        gimli::DW_AT_sibling => Role::Sibling,
+        gimli::DW_AT_stmt_list
         | gimli::DW_AT_macros
         | gimli::DW_AT_GNU_macros
         | gimli::DW_AT_macro_info

@@ -18,6 +18,8 @@ pub struct Tree {
     pub start: Position,
     /// The language, with versions of one language taken as the same.
     pub language: Option<gimli::DwLang>,
+    /// The first node that would mislead a reader without changing what it means, and how.
+    pub flaw: Option<(u32, &'static str)>,
     /// In file order. The first is the root.
     pub nodes: Vec<Node>,
     pub items: Vec<Item>,
@@ -156,7 +158,7 @@ impl BitOrAssign for Flags {
 }
 
 /// An attribute, or an operation in its expression, that points to an entry.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reference(u64);
 
 impl Reference {
