@@ -183,6 +183,7 @@ fn transfer(
 }
 
 /// Trusts the certificates that the system trusts.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
 fn agent(connect_timeout: Duration) -> ureq::Agent {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());

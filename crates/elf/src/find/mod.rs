@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub use attempts::{Found, Judge, NotFound, Place};
 pub use debuginfod::Debuginfod;
+use object::elf;
 
 use crate::{Cache, ElfFile};
 
@@ -55,7 +56,12 @@ impl Search {
                 (_, Some(link)) if file.crc().ok() == Some(link.crc) => {}
                 _ => return Err("its checksum is not the one in the debuglink".into()),
             }
-            has_debug_info(file)
+            let has_symbols = |file: &ElfFile| file.symbol_table(elf::SHT_SYMTAB).is_some();
+            let adds_symbols =
+                has_symbols(file) && !has_symbols(program) && !program.has_debug_info();
+            (file.has_debug_info() || adds_symbols)
+                .then_some(())
+                .ok_or("it holds no debug info".into())
         };
         let mut attempts = NotFound::new("debug info");
         let by_id = id.into_iter().flat_map(|id| self.build_id_paths(id));
@@ -163,10 +169,6 @@ fn has_id(file: &ElfFile, id: &[u8]) -> Result<(), String> {
         Some(own) => Err(format!("its build ID is {}, not {}", hex(own), hex(id))),
         None => Err("it has no build ID".into()),
     }
-}
-
-fn has_debug_info(file: &ElfFile) -> Result<(), String> {
-    file.has_debug_info().then_some(()).ok_or_else(|| "it holds no debug info".into())
 }
 
 /// The folder that a file really is in, and that of the path by which it was reached.
