@@ -3,7 +3,7 @@
 use gimli::constants::*;
 use hashbrown::HashMap;
 
-use super::{Cursor, Kind};
+use super::{Cursor, Encoding, Kind};
 use crate::error::{Result, corrupt};
 
 #[derive(Clone, Copy)]
@@ -11,7 +11,30 @@ pub struct Specification {
     pub name: DwAt,
     pub form: DwForm,
     pub kind: Kind,
-    pub implicit_const: i64,
+    /// The bytes of a form whose value is a plain number of fixed size.
+    pub width: Option<u8>,
+    /// Whether that number counts from the start of the unit.
+    pub is_relative: bool,
+    /// What the abbreviation itself adds to the number.
+    pub implicit: u64,
+}
+
+impl Specification {
+    fn new(name: DwAt, form: DwForm, implicit: u64, encoding: Encoding) -> Self {
+        let kind = Kind::of(name, form, encoding.version);
+        let width = match form {
+            _ if kind == Kind::Unknown => None,
+            DW_FORM_flag_present | DW_FORM_implicit_const => Some(0),
+            DW_FORM_data1 | DW_FORM_flag => Some(1),
+            DW_FORM_data2 => Some(2),
+            DW_FORM_data4 | DW_FORM_ref4 => Some(4),
+            DW_FORM_data8 => Some(8),
+            DW_FORM_strp | DW_FORM_sec_offset => Some(encoding.offset_size),
+            DW_FORM_addr => Some(encoding.address_size),
+            _ => None,
+        };
+        Specification { name, form, kind, width, is_relative: form == DW_FORM_ref4, implicit }
+    }
 }
 
 pub struct Abbreviation {
@@ -28,7 +51,7 @@ pub struct Abbreviations {
 }
 
 impl Abbreviations {
-    pub fn parse(mut cursor: Cursor, version: u16) -> Result<Self> {
+    pub fn parse(mut cursor: Cursor, encoding: Encoding) -> Result<Self> {
         let start = cursor.position();
         let mut table = Abbreviations::default();
         let mut attributes = Vec::new();
@@ -49,9 +72,11 @@ impl Abbreviations {
                 if form.0 == 0 {
                     break;
                 }
-                let implicit_const = if form == DW_FORM_implicit_const { cursor.sleb() } else { 0 };
-                let kind = Kind::of(name, form, version);
-                attributes.push(Specification { name, form, kind, implicit_const });
+                let implicit = match form {
+                    DW_FORM_implicit_const => cursor.sleb() as u64,
+                    _ => (form == DW_FORM_flag_present).into(),
+                };
+                attributes.push(Specification::new(name, form, implicit, encoding));
             }
             let abbreviation =
                 Abbreviation { tag, has_children, attributes: attributes[..].into() };

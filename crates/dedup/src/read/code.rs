@@ -25,8 +25,12 @@ impl CodeMap {
         CodeMap { regions: regions.to_vec(), lowest_code }
     }
 
+    pub fn is_below_code(&self, address: u64) -> bool {
+        address < self.lowest_code
+    }
+
     pub fn is_dead_code(&self, address: u64, encoding: Encoding) -> bool {
-        address < self.lowest_code || self.is_high_tombstone(address, encoding)
+        self.is_below_code(address) || self.is_high_tombstone(address, encoding)
     }
 
     pub fn is_dead_data(&self, address: u64, encoding: Encoding) -> bool {

@@ -76,6 +76,27 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Like [`Cursor::uint`] for 0 to 8 bytes, but with no branch on the width to mispredict.
+    #[inline(always)]
+    pub fn any_uint(&mut self, width: u8) -> u64 {
+        const MASKS: [u64; 16] = {
+            let (mut masks, mut width) = ([u64::MAX; 16], 0);
+            while width < 8 {
+                masks[width] = (1 << (8 * width)) - 1;
+                width += 1;
+            }
+            masks
+        };
+        match self.data.get(self.position..self.position + 8).and_then(<[u8]>::first_chunk) {
+            Some(&word) if !self.big_endian => {
+                self.position += usize::from(width);
+                u64::from_le_bytes(word) & MASKS[usize::from(width) % 16]
+            }
+            _ if width == 0 => 0,
+            _ => self.uint(width),
+        }
+    }
+
     #[inline(always)]
     pub fn uleb(&mut self) -> u64 {
         let first = self.u8();

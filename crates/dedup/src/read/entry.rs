@@ -2,6 +2,7 @@
 
 use gimli::constants::*;
 
+use super::abbrev::Specification;
 use super::unit::Indexed;
 use super::{Attribute, Cursor, Kind, Unit};
 use crate::error::{Error, Result, corrupt, unsupported};
@@ -96,30 +97,21 @@ impl<'u, 'a> Entries<'u, 'a> {
         entry.tag = abbreviation.tag;
         entry.has_children = abbreviation.has_children;
         entry.attributes.clear();
-        for specification in &abbreviation.attributes {
-            let (name, form, kind) = (specification.name, specification.form, specification.kind);
-            let mut attribute = Attribute { name, form, kind, value: 0, length: 0 };
-            attribute.value = match form {
-                DW_FORM_data1 | DW_FORM_flag => cursor.uint(1),
-                DW_FORM_data2 => cursor.uint(2),
-                DW_FORM_data4 => cursor.uint(4),
-                DW_FORM_data8 => cursor.uint(8),
-                DW_FORM_flag_present => 1,
-                DW_FORM_implicit_const => specification.implicit_const as u64,
-                DW_FORM_ref4 => unit.start + cursor.uint(4),
-                DW_FORM_strp | DW_FORM_sec_offset if kind != Kind::Unknown => {
-                    cursor.uint(unit.encoding.offset_size)
-                }
-                DW_FORM_addr => cursor.uint(unit.encoding.address_size),
-                _ => {
-                    // A copy, so that the cursor itself stays in registers.
-                    let mut rest = cursor;
-                    let value = less_common_value(unit, &mut rest, &mut attribute, RESOLVE)?;
-                    cursor = rest;
-                    value
-                }
-            };
-            entry.attributes.push(attribute);
+        for &Specification { name, form, kind, width, is_relative, implicit } in
+            &abbreviation.attributes
+        {
+            if let Some(width) = width {
+                let base = implicit | (unit.start * u64::from(is_relative));
+                let value = base.wrapping_add(cursor.any_uint(width));
+                entry.attributes.push(Attribute { name, form, kind, value, length: 0 });
+            } else {
+                // A copy, so that the cursor itself stays in registers.
+                let mut rest = cursor;
+                let attribute =
+                    entry.attributes.push_mut(Attribute { name, form, kind, value: 0, length: 0 });
+                attribute.value = less_common_value(unit, &mut rest, attribute, RESOLVE)?;
+                cursor = rest;
+            }
         }
         self.cursor = cursor;
         if cursor.overran() {

@@ -189,7 +189,7 @@ impl<'a> Input<'a> {
 }
 
 fn read_roots<'a>(sections: &'a Sections<'a>, units: &mut [Unit<'a>]) -> Result<()> {
-    let key = |unit: &Unit| (unit.abbreviations_offset, unit.encoding.version);
+    let key = |unit: &Unit| (unit.abbreviations_offset, unit.encoding);
     let mut keys: Vec<_> = units.iter().map(key).collect();
     keys.sort_unstable();
     keys.dedup();
@@ -199,8 +199,8 @@ fn read_roots<'a>(sections: &'a Sections<'a>, units: &mut [Unit<'a>]) -> Result<
     }
     let tables: Vec<_> = keys
         .par_iter()
-        .map(|&(offset, version)| {
-            Abbreviations::parse(Cursor::new(section, offset, big_endian), version).map(Arc::new)
+        .map(|&(offset, encoding)| {
+            Abbreviations::parse(Cursor::new(section, offset, big_endian), encoding).map(Arc::new)
         })
         .collect();
     let tables = tables.into_iter().collect::<Result<Vec<_>>>()?;

@@ -203,7 +203,7 @@ impl<'a> Unit<'a> {
             }
         }
         if !self.entries(self.root).next(&mut root)? {
-            return Err(corrupt!("{self} has no entries"));
+            return Err(unsupported!("{self} has no entries"));
         }
         if root.tag == DW_TAG_partial_unit {
             self.role = Role::Partial;

@@ -36,6 +36,9 @@ use link::FinishedUnit;
 const BATCH_WEIGHT: u64 = 512 << 10;
 const BATCH_UNITS: usize = 32;
 
+/// Where a partial unit claims to have code, if no program really has any there.
+const TOKEN_ADDRESS: u64 = 1;
+
 /// From offsets in a section of the input to offsets in the output's.
 type Moved = HashMap<u64, u64>;
 
@@ -78,6 +81,7 @@ pub struct Shared<'w, 'a> {
     pub plan: &'w Plan,
     pub dropped: &'w DroppedCode,
     has_entry_index: bool,
+    has_token_code: bool,
     lines: &'w Moved,
     macros: &'w Moved,
 }
@@ -100,7 +104,17 @@ pub fn write_files(
     indexes: &Indexes,
 ) -> Result<(Written, Vec<Output>)> {
     let (has_entry_index, none) = (!indexes.is_empty(), &Moved::new());
-    let shared = Shared { input, graph, plan, dropped, has_entry_index, lines: none, macros: none };
+    let has_token_code = input.programs.iter().all(|it| it.code.is_below_code(TOKEN_ADDRESS));
+    let shared = Shared {
+        input,
+        graph,
+        plan,
+        dropped,
+        has_entry_index,
+        has_token_code,
+        lines: none,
+        macros: none,
+    };
     let lines = Buffer::new(input.big_endian);
     let mut common = Box::new(Linker::new(input, plan, None, lines, Names::for_common_file()));
     write_units(&shared, &Vec::from_iter(0..plan.common_units), &mut common)?;

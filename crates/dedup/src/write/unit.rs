@@ -8,7 +8,7 @@ use super::files::FileTable;
 use super::lists::Lists;
 use super::outline::{Outliner, Part, Scoped};
 use super::targets::Targets;
-use super::{Buffer, EntryKey, Shared};
+use super::{Buffer, EntryKey, Shared, TOKEN_ADDRESS};
 use crate::error::Result;
 use crate::graph::{Flags, NodeId, NodeKind};
 use crate::place::OutputUnit;
@@ -179,7 +179,27 @@ impl<'a> UnitWriter<'_, 'a> {
             self.attribute(model, &model.root_entry, directory)?;
         }
         self.offset_attribute(DW_AT_stmt_list, Target::Files);
+        self.token_code();
         Ok(())
+    }
+
+    /// gdb 13 ignores the file table of a unit without code, and then knows no type's file. So the
+    /// unit claims one byte at an address that linkers use for discarded code.
+    fn token_code(&mut self) {
+        let Encoding { version, address_size, .. } = self.encoding;
+        self.lists.base_address = 0;
+        if !self.shared.has_token_code {
+            return;
+        }
+        self.lists.base_address = TOKEN_ADDRESS;
+        self.draft.attribute(DW_AT_low_pc, DW_FORM_addr).uint(TOKEN_ADDRESS, address_size);
+        match version {
+            4.. => self.draft.attribute(DW_AT_high_pc, DW_FORM_data1).u8(1),
+            _ => self
+                .draft
+                .attribute(DW_AT_high_pc, DW_FORM_addr)
+                .uint(TOKEN_ADDRESS + 1, address_size),
+        }
     }
 
     fn content(&mut self, output: &OutputUnit) -> Result<()> {

@@ -11,6 +11,10 @@ pub fn agrees(pair: &Pair, questions: &Questions) {
     for place in questions.places {
         pair.agree(&gdb([format!("break {place}"), "info breakpoints".into()]), &[]);
     }
+    pair.agree(
+        &gdb([format!("info types ^{}$", questions.shared_type.0)]),
+        &[questions.shared_type.1],
+    );
     // After link-time optimization, all code is in one unit, where these names are ambiguous.
     for (function, name, value) in
         questions.private_names.iter().filter(|_| !pair.build.contains("-flto"))

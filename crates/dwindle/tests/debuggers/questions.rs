@@ -11,6 +11,8 @@ pub struct Questions {
     pub expressions: &'static [&'static str],
     /// Names that units differ about: a function, a name, and part of its value there.
     pub private_names: &'static [(&'static str, &'static str, &'static str)],
+    /// A type that several units have, and what `info types` says about it.
+    pub shared_type: (&'static str, &'static str),
     /// A function that is always inlined, and calls `checkpoint`.
     pub inlined: &'static str,
     /// What each debugger must have printed, so that agreeing means something.
@@ -38,6 +40,7 @@ pub const C: Questions = Questions {
         ("audit", "top", "depth"),
         ("open_vault", "top", "weight"),
     ],
+    shared_type: ("ledger", "ledger.h:"),
     inlined: "cents_of",
     gdb_prints: &["kind = DEBIT, flags = 5, delta = -7", "code = 1234", "<MULTIPLE>"],
     lldb_prints: &["delta = -7", "Ada"],
@@ -71,6 +74,7 @@ pub const CPP: Questions = Questions {
         "ship.home->depth",
     ],
     private_names: &[("make_clipper", "last_log", "knots"), ("dock", "last_log", "fee")],
+    shared_type: ("fleet::Ship", "fleet.h:"),
     inlined: "drift",
     gdb_prints: &["= 101", "= 70000", "= 555", "= 11\n", "sailors = 12", "<MULTIPLE>"],
     lldb_prints: &["101", "555", "drift"],
@@ -83,6 +87,7 @@ pub const RUST: Questions = Questions {
     places: &["main::Crop::harvest", "harvest", "main.rs:36", "main.rs:57"],
     expressions: &["main::SEASONS", "*self", "amount", "days"],
     private_names: &[],
+    shared_type: ("main::Crop", "Crop"),
     inlined: "harvest",
     gdb_prints: &["amount = 44", "<MULTIPLE>"],
     lldb_prints: &["harvest"],
