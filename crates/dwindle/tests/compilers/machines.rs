@@ -17,7 +17,7 @@ fn bare_program(build: &str) -> Pair {
 #[test]
 fn clang_for_other_machines() {
     require!("clang", "ld.lld", "llvm-symbolizer");
-    for machine in ["i386", "armv7", "aarch64_be", "mips", "s390x"] {
+    for machine in ["i386", "armv7", "aarch64_be", "mips", "riscv32", "s390x"] {
         bare_program(&format!("clang --target={machine}-linux-gnu -fuse-ld=lld -Wl,-e,main"));
     }
 }
