@@ -34,7 +34,7 @@ const RECIPE_STEPS: &str = r#"
     all_debug_files() {
         mkdir "$MADE"
         for file in usr/lib/debug/.build-id/*/*.debug; do
-            objcopy --decompress-debug-sections "$file" "$MADE/${file##*/}"
+            llvm-objcopy --decompress-debug-sections "$file" "$MADE/${file##*/}"
         done
     }
     debug_file_of() {

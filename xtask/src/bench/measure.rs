@@ -15,7 +15,7 @@ use crate::shell::{Shell, TIMED_OUT};
 
 const TIME_LIMIT_SECONDS: u32 = 300;
 /// A command is not repeated once it has taken this long in all.
-const ENOUGH_SECONDS: f64 = 6.0;
+const ENOUGH_SECONDS: f64 = 3.0;
 
 /// A peer may lay out the symbol and string tables anew.
 const LIST_LOSSES: &str = r#"dwindle verify -q "$IN" out 2>&1 |
@@ -42,11 +42,12 @@ pub fn median(
             }
         }
     }
-    if tool.may_lose && !shell.run(LIST_LOSSES)?.is_empty() {
-        return Ok(Err("output does not verify".into()));
-    }
     costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
     let debug_bytes = debug_bytes(&shell.path("out"));
+    if tool.may_lose && !shell.run(LIST_LOSSES)?.is_empty() {
+        let megabytes = debug_bytes.unwrap_or(0) as f64 / 1e6;
+        return Ok(Err(format!("its {megabytes:.1} MB do not verify")));
+    }
     Ok(Ok(Cost { debug_bytes, ..costs[(costs.len() - 1) / 2] }))
 }
 

@@ -44,7 +44,11 @@ const fn table(name: &'static str, groups: &'static [&'static [Tool]]) -> Table 
 /// Replays the link that the input's recipe saved. mold's work would go uncounted if it forked.
 macro_rules! link {
     ($command:literal) => {
-        concat!(r#"out=$PWD/out shims=$PWD/shims; cd "$IN.link"; "#, $command, r#" -o "$out""#)
+        concat!(
+            r#"out=$PWD/out shims=$PWD/shims; cd "$IN.link"; "#,
+            $command,
+            r#" -o "$out"; [ -s "$out" ]"#
+        )
     };
 }
 
@@ -54,19 +58,23 @@ pub const PIPELINE: Tool = tool(
     r#"dwz $DWZ_FLAGS "$IN" -o between; objcopy --compress-debug-sections=zlib between out"#,
 );
 pub const OBJCOPY: Tool = tool("objcopy", r#"objcopy --compress-debug-sections=zlib "$IN" out"#);
+const DEDUP: Tool = tool("dwindle dedup", r#"dwindle dedup --no-verify "$IN" -o out"#);
 const COMPRESS: Tool = tool("dwindle compress", r#"dwindle compress "$IN" -o out"#);
 const ELFCOMPRESS: Tool = tool("eu-elfcompress", r#"eu-elfcompress -t zlib "$IN" -o out"#);
 
 pub const TABLES: &[Table] = &[
     table("shrink", &[&[SHRINK, PIPELINE, OBJCOPY]]),
-    table(
-        "dedup",
-        &[&[
-            tool("dwindle dedup", r#"dwindle dedup --no-verify "$IN" -o out"#),
-            tool("dwz", r#"dwz $DWZ_FLAGS "$IN" -o out"#),
-            Tool { may_lose: true, ..tool("llvm-dwarfutil", r#"llvm-dwarfutil "$IN" out"#) },
-        ]],
-    ),
+    table("dedup", &[&[DEDUP, tool("dwz", r#"dwz $DWZ_FLAGS "$IN" -o out"#)]]),
+    Table {
+        inputs: &["python", "osdomap", "clang", "rust-debug", "rust-release"],
+        ..table(
+            "dwarfutil",
+            &[&[
+                DEDUP,
+                Tool { may_lose: true, ..tool("llvm-dwarfutil", r#"llvm-dwarfutil "$IN" out"#) },
+            ]],
+        )
+    },
     Table {
         inputs: &["ceph", "many"],
         // dwz makes a common file only in place.
@@ -99,7 +107,6 @@ pub const TABLES: &[Table] = &[
             COMPRESS,
             OBJCOPY,
             tool("llvm-objcopy", r#"llvm-objcopy --compress-debug-sections=zlib "$IN" out"#),
-            ELFCOMPRESS,
         ]],
     ),
     Table {
@@ -193,7 +200,8 @@ pub const TABLES: &[Table] = &[
     Table {
         inputs: &["rust-debug"],
         // lld's own record asks it to compress at a higher level than it does by default.
-        setup: r#"sed -i '/^-O/d' "$IN.link/response.txt""#,
+        // mold would apply its `--chroot` to the output too.
+        setup: r#"sed -i '/^-O/d; /^--chroot/d' "$IN.link/response.txt""#,
         shows_added_time: true,
         ..table(
             "link",

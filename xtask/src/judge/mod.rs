@@ -24,12 +24,21 @@ const JUDGES: [(&str, &str, usize); 3] = [
     ("addr2line", "-afi", 200),
 ];
 
+/// The number of threads must not matter, and a second run must change nothing.
+const SHRINK_THREE_WAYS: &str = r#"dwindle shrink -j8 "$IN" -o shrunk
+    dwindle shrink -j1 --no-verify "$IN" -o again; cmp shrunk again
+    dwindle shrink again; cmp shrunk again; rm again"#;
+
 type Verdicts = BTreeMap<String, Result<Verdict, String>>;
 
 pub fn run(shell: &Shell, inputs: &[&Input]) -> Result<()> {
     let mut failed = Vec::new();
     for input in inputs.iter().filter(|input| input.kind != Kind::Package) {
-        input.prepare(shell)?.run(r#"dwindle shrink "$IN" -o shrunk"#)?;
+        let with_input = input.prepare(shell)?;
+        with_input.run(SHRINK_THREE_WAYS)?;
+        if let Kind::Program { arguments: Some(arguments), .. } = input.kind {
+            with_input.run(&format!("./shrunk {arguments}"))?;
+        }
         let verdicts = judge(shell, &input.path(shell), &shell.path("shrunk"))?;
         failed.extend((!has_passed(&verdicts)).then_some(input.name));
         Results::record(|results| drop(results.verdicts.insert(input.name.into(), verdicts)))?;
