@@ -14,20 +14,15 @@ use super::{CHUNK, LANES};
 
 const CLASSES: usize = 16;
 
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Offer {
-    /// The length less the shortest.
-    excess: u8,
-    symbol: u8,
-    gap: u16,
-}
+/// From the lowest bit up: a distance symbol in 5 bits, its gap in 15, and a length less the shortest.
+type Offer = u32;
 
 #[derive(bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Exhaustive {
     by_start: [[Reach; CLASSES]; CHUNK],
     /// The matches at each position lie between its bound and the next.
-    offers: [Offer; CHUNK * CLASSES],
+    offers: [Offer; (CHUNK + 1) * CLASSES],
     bounds: [u32; CHUNK + 1],
     longest: [u8; CHUNK],
     to_end: [i32; CHUNK + MAX_MATCH],
@@ -50,31 +45,26 @@ impl Exhaustive {
                 *reach = found.max(*reach);
             }
         });
-        compiled_for!(kernels, self.list_offers(chunk));
+        compiled_for!(kernels, self.list_offers(kernels, chunk));
     }
 
     #[inline(always)]
-    fn list_offers(&mut self, chunk: Chunk) {
+    fn list_offers(&mut self, kernels: impl Kernels, chunk: Chunk) {
         let mut furthest = [Reach::default(); CLASSES];
         let mut count = 0;
         for at in 0..chunk.bytes.len() {
-            let mut lens = [0; CLASSES];
+            let (mut offers, mut longest) = ([0; CLASSES], MIN_MATCH as u32);
             for class in 0..CLASSES {
                 furthest[class] = furthest[class].max(self.by_start[at][class]);
-                lens[class] = furthest[class].len_from(at as u32, chunk.limit);
-            }
-            let mut longest = MIN_MATCH as u32;
-            for (len, reach) in lens.into_iter().zip(furthest) {
-                let gap = reach.gap();
-                let offer = Offer {
-                    excess: len.wrapping_sub(MIN_MATCH as u32) as u8,
-                    symbol: distance_symbol(gap) as u8,
-                    gap: gap as u16,
-                };
-                self.offers[count % (CHUNK * CLASSES)] = offer;
-                count += usize::from(len >= MIN_MATCH as u32);
+                let (len, gap) =
+                    (furthest[class].len_from(at as u32, chunk.limit), furthest[class].gap());
+                // Too short a length sets the top bit.
+                offers[class] =
+                    len.wrapping_sub(MIN_MATCH as u32) << 20 | gap << 5 | distance_symbol(gap);
                 longest = longest.max(len);
             }
+            let rest = self.offers[count % (CHUNK * CLASSES)..].first_chunk_mut();
+            count += kernels.compact(&offers, rest.expect("there is slack"));
             self.longest[at] = (longest - MIN_MATCH as u32) as u8;
             self.bounds[at + 1] = count as u32;
         }
@@ -98,11 +88,12 @@ impl Exhaustive {
             }
             let literal = self.to_end[at + 1] + i32::from(costs.literal[usize::from(byte)]);
             let mut best = i64::from(literal) << 32 | 1 << 16 | i64::from(byte);
-            for offer in &self.offers[self.bounds[at] as usize..self.bounds[at + 1] as usize] {
-                let entry = cheapest[usize::from(offer.excess)];
-                let cost = (entry >> 8) + i32::from(costs.distance[usize::from(offer.symbol)]);
+            for &offer in &self.offers[self.bounds[at] as usize..self.bounds[at + 1] as usize] {
+                let entry = cheapest[usize::from((offer >> 20) as u8)];
+                let cost = (entry >> 8) + i32::from(costs.distance[offer as usize % 32]);
                 let step = i64::from(entry as u8) + MIN_MATCH as i64;
-                best = best.min(i64::from(cost) << 32 | step << 16 | i64::from(offer.gap));
+                best =
+                    best.min(i64::from(cost) << 32 | step << 16 | i64::from(offer >> 5 & 0x7fff));
             }
             self.to_end[at] = (best >> 32) as i32;
             (choices.steps[at], choices.values[at]) = ((best >> 16) as u16, best as u16);

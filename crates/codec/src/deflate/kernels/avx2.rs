@@ -64,6 +64,18 @@ impl Kernels for Avx2 {
         cast(unsafe { _mm256_cvtepu8_epi32(cast([*bytes, [0; RUN]])) })
     }
 
+    #[inline(always)]
+    fn compact(self, values: &[u32; 16], kept: &mut [u32; 16]) -> usize {
+        let mut count = 0;
+        for &values in values.as_chunks::<8>().0 {
+            // SAFETY: `self` proves the features.
+            let mask = !unsafe { _mm256_movemask_ps(cast(values)) } as u8;
+            kept[count..][..8].copy_from_slice(&unsafe { pick(cast(values), mask) });
+            count += mask.count_ones() as usize;
+        }
+        count
+    }
+
     fn note_gaps(self, stamps: &[Stamp], earlier: &[Stamp], gaps: &mut [u16], near: &mut [u8]) {
         // SAFETY: `self` proves the features.
         unsafe { note_gaps(stamps, earlier, gaps, near) }
@@ -99,6 +111,14 @@ impl Kernels for Avx2 {
         // SAFETY: `self` proves the features.
         unsafe { running_maximum(values) }
     }
+}
+
+/// Moves the lanes in `mask` to the front.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn pick(values: __m256i, mask: u8) -> [u32; 8] {
+    let order = _mm256_cvtepu8_epi32(cast([KEPT_LANES[usize::from(mask)], [0; 8]]));
+    cast(_mm256_permutevar8x32_epi32(values, order))
 }
 
 /// For each mask, its lanes.
@@ -192,10 +212,8 @@ fn list_candidates(
                 repeated = _mm256_or_si256(repeated, _mm256_slli_epi32::<16>(same));
             }
             let kept = _mm256_movemask_ps(cast(_mm256_andnot_si256(repeated, near))) as u8;
-            let order = _mm256_cvtepu8_epi32(cast([KEPT_LANES[usize::from(kept)], [0; 8]]));
             let candidates = _mm256_or_si256(positions, _mm256_slli_epi32::<16>(gaps));
-            let packed: [u32; 8] = cast(_mm256_permutevar8x32_epi32(candidates, order));
-            list[count % CHUNK..][..8].copy_from_slice(&packed);
+            list[count % CHUNK..][..8].copy_from_slice(&pick(candidates, kept));
             count += kept.count_ones() as usize;
             (last_turned, positions) = (turned, _mm256_add_epi32(positions, cast([8; 8])));
         }

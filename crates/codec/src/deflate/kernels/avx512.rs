@@ -89,6 +89,11 @@ impl Kernels for Avx512 {
         self.0.widen(bytes)
     }
 
+    #[inline(always)]
+    fn compact(self, values: &[u32; 16], kept: &mut [u32; 16]) -> usize {
+        self.0.compact(values, kept)
+    }
+
     fn note_gaps(self, stamps: &[Stamp], earlier: &[Stamp], gaps: &mut [u16], near: &mut [u8]) {
         self.0.note_gaps(stamps, earlier, gaps, near);
     }

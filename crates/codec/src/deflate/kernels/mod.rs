@@ -125,6 +125,17 @@ pub trait Kernels: Copy {
         count
     }
 
+    /// Copies the values whose top bit is clear to the start of `kept`, and returns how many there are.
+    #[inline(always)]
+    fn compact(self, values: &[u32; 16], kept: &mut [u32; 16]) -> usize {
+        let mut count = 0;
+        for &value in values {
+            kept[count % 16] = value;
+            count += usize::from(value >> 31 == 0);
+        }
+        count
+    }
+
     /// The length of `candidates` is at most `CHUNK`.
     fn stretch(self, window: Window, candidates: &[Candidate], matches: &mut Matches) {
         compiled_for!(self, {
