@@ -24,7 +24,7 @@ const MUCH_READ: [SectionId; 9] = [
     SectionId::DebugLineStr,
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Question {
     unit: Option<u64>,
     address: u64,
@@ -43,14 +43,13 @@ impl Symbolizer {
     ) {
         rayon::join(|| self.symbols.build_index(), || self.prepare(addresses));
         let locate = |address| self.unit_at(address, || self.symbols.before(address));
-        let mut questions: Vec<_> = (addresses.par_iter().enumerate())
-            .map(|(index, &address)| Question {
-                unit: locate(address).ok().flatten(),
-                address,
-                index,
-            })
-            .collect();
-        questions.par_sort_unstable();
+        let questions = addresses.iter().enumerate();
+        let mut questions: Vec<_> =
+            questions.map(|(index, &address)| Question { unit: None, address, index }).collect();
+        // In order, one search leaves in the processor's cache what the next one needs.
+        questions.par_sort_unstable_by_key(|question| question.address);
+        questions.par_iter_mut().for_each(|it| it.unit = locate(it.address).ok().flatten());
+        questions.par_sort_by_key(|question| question.unit);
         let units = questions.chunk_by(|one, other| one.unit == other.unit);
         let jobs: Vec<_> = units.flat_map(|unit| unit.chunks(MAX_JOB)).collect();
         // Jobs start in file order, the only order in which an unsharded section inflates quickly.

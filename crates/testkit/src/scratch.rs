@@ -98,6 +98,7 @@ impl Scratch {
         let mut command = Command::new("sh");
         command.args(["-ec", line]).current_dir(self.path("")).stdin(Stdio::null());
         command.env("PATH", path).env("LC_ALL", "C");
+        command.env("DWINDLE_CACHE_DIR", self.root.path().join("cache"));
         for variable in ["DEBUGINFOD_URLS", "MAKEFLAGS", "CARGO_MAKEFLAGS"] {
             command.env_remove(variable);
         }

@@ -103,9 +103,15 @@ impl Table {
     #[inline]
     pub fn get(&self, code: u64) -> Option<&Abbreviation> {
         // Nearly every table counts up from 1.
-        self.all.get(code.wrapping_sub(1) as usize).filter(|it| it.code == code).or_else(|| {
-            self.all.binary_search_by_key(&code, |it| it.code).ok().map(|index| &self.all[index])
-        })
+        match self.all.get(code.wrapping_sub(1) as usize) {
+            Some(abbreviation) if abbreviation.code == code => Some(abbreviation),
+            _ => self.search(code),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, code: u64) -> Option<&Abbreviation> {
+        self.all.binary_search_by_key(&code, |it| it.code).ok().map(|index| &self.all[index])
     }
 
     #[inline]

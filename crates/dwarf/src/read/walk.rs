@@ -31,12 +31,14 @@ impl<'d> Unit<'d> {
             return Ok(None);
         }
         let start = cursor.position();
-        match table.get(code).filter(|abbreviation| table.skip(abbreviation, cursor).is_some()) {
-            Some(abbreviation) => {
-                Ok(Some(Entry { unit: self, offset, abbreviation, bytes: cursor.since(start) }))
-            }
-            None if cursor.overran() => Ok(None),
-            None => Err(self.section().damaged(offset, "an unknown abbreviation or form")),
+        if let Some(abbreviation) = table.get(code)
+            && table.skip(abbreviation, cursor).is_some()
+        {
+            Ok(Some(Entry { unit: self, offset, abbreviation, bytes: cursor.since(start) }))
+        } else if cursor.overran() {
+            Ok(None)
+        } else {
+            Err(self.section().damaged(offset, "an unknown abbreviation or form"))
         }
     }
 

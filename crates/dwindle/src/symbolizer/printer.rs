@@ -76,10 +76,15 @@ impl Printer {
 
 #[inline]
 fn is_harmless(text: &[u8]) -> bool {
-    // Without an early exit, this compiles to vector code.
-    text.iter().fold(true, |so_far, &byte| {
-        so_far & matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')
-    })
+    let is_odd =
+        |byte: &u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (*byte == b'"') | (*byte == b'\\');
+    // Blocks of a fixed size without an early exit compile to vector code.
+    let is_plain =
+        |block: &[u8; 16]| block.iter().fold(0, |odd, byte| odd | u8::from(is_odd(byte))) == 0;
+    match text.last_chunk() {
+        Some(last) => is_plain(last) && text.as_chunks().0.iter().all(is_plain),
+        None => !text.iter().any(is_odd),
+    }
 }
 
 #[inline]

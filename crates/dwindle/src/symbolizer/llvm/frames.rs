@@ -100,7 +100,7 @@ pub fn source_context(flags: &Flags, frame: &Frame) -> Option<String> {
     let path = Some(Path::new(OsStr::from_bytes(&path))).filter(|path| path.is_file())?;
     let lines = BufReader::new(File::open(path).ok()?.take(MAX_SOURCE_SIZE)).split(b'\n');
     let first = line.saturating_sub(count / 2).max(1);
-    let width = ((first + count - 1) as f64).log10().ceil() as usize;
+    let width = (first + count - 2).checked_ilog10().map_or(0, |log| log as usize + 1);
     let mut context = String::new();
     for (source, number) in lines.map_while(Result::ok).zip(1..first + count).skip(first - 1) {
         let source = String::from_utf8_lossy(source.strip_suffix(b"\r").unwrap_or(&source));

@@ -1,0 +1,101 @@
+//! Under the same flags, the drop-ins print what the tools that they stand for print.
+
+use dwindle_testkit::require;
+
+use crate::{Folder, assert_same};
+
+fn assert_alike(folder: &Folder, line: &str) {
+    let [ours, theirs] =
+        ["$PWD/shims:", ""].map(|shims| folder.run(&format!("PATH={shims}$PATH; {line}")));
+    assert!(theirs.len() > 4, "{line}: {theirs}");
+    assert_same(&ours, &theirs, line);
+}
+
+#[test]
+fn addr2line_takes_the_flags_of_gnu() {
+    require!("g++", "addr2line", "llvm-nm");
+    let folder = Folder::built("g++ -g -O1");
+    folder.list_addresses("program", |name| name == "main" || name.ends_with("rimEv"));
+    folder.run(
+        "cp program a.out; printf '0\\n,\\n\\nmain+4\\n' >> addresses; echo -f -e program > flags",
+    );
+    for flags in [
+        "",
+        "-aif",
+        "-e program -a -i -f -p -C",
+        "-sp --exe=program",
+        "--func --demangle=auto -r",
+        "@flags",
+    ] {
+        // GNU gives the callers in an inline chain the discriminator of its innermost frame.
+        assert_alike(
+            &folder,
+            &format!("addr2line {flags} < addresses | sed 's/ (discriminator.*//'"),
+        );
+    }
+    assert_alike(&folder, "addr2line -af -j .text 100 101 fffff");
+    assert_eq!(folder.try_run("shims/addr2line -e none 1").code, Some(1));
+}
+
+#[test]
+fn llvm_symbolizer_takes_the_flags_and_styles_of_llvm() {
+    require!("clang++", "llvm-symbolizer");
+    let folder = Folder::built("clang++ -w -g -O2");
+    folder.run("echo 0 >> addresses");
+    for flags in [
+        "-e program -a -p",
+        "--obj=program --output-style=GNU -a",
+        "--exe program --output-style=GNU --no-inlines -s",
+        "-e=program --output-style=JSON",
+        "-e program --output-style=JSON -p --print-source-context-lines=2",
+        "-e program --verbose",
+        "-e program --no-inlines --no-demangle --relativenames",
+        "-e program -f=short",
+        "-e program --functions=none --inlining=false -demangle=false",
+        "-e program --print-source-context-lines=3",
+        "-e program --skip-line-zero",
+        "-e program --default-arch=x86_64 --demangle --inlines",
+    ] {
+        assert_alike(&folder, &format!("llvm-symbolizer {flags} < addresses"));
+    }
+    assert_alike(&folder, "llvm-symbolizer --output-style=JSON -e program $(head -n 2 addresses)");
+    assert_alike(
+        &folder,
+        "llvm-symbolizer -a -e program --adjust-vma=0x10 $(($(tail -n 2 addresses | head -n 1) + 16))",
+    );
+}
+
+#[test]
+fn llvm_symbolizer_answers_code_data_and_frame() {
+    require!("clang++", "llvm-symbolizer");
+    let folder = Folder::built("clang++ -w -g -O0 -Wl,--build-id");
+    let (inner, id) = (folder.build_id_path("program"), folder.build_id("program"));
+    folder.run(&format!(
+        r#"at() {{ llvm-nm program | awk "/ $1\$/ {{ print \"0x\" \$1 }}"; }}
+           cp program 'my program'; install -D program dir/{inner}
+           cat > requests <<END
+CODE "my program" $(at main)
+FILE:program $(at main)
+BUILDID:{id} $(at main)
+DATA program $(($(at _ZN8geometry6totalsE) + 9))
+DATA 'my program' $(at _ZL6rounds)
+DATA program 0x7fff0000
+FRAME program $(at main)
+FRAME program $(at _ZN8geometry7measureEll)
+FRAME program 0
+END"#
+    ));
+    for style in ["LLVM", "GNU", "JSON"] {
+        let filter = if style == "JSON" { "grep -v BUILDID requests" } else { "cat requests" };
+        assert_alike(
+            &folder,
+            &format!(
+                "{filter} | llvm-symbolizer --debug-file-directory=dir --output-style={style}"
+            ),
+        );
+    }
+    let outcome = folder
+        .try_run("printf 'CODE none 0x1\\nDATA none 0x1\\nnonsense\\n' | shims/llvm-symbolizer");
+    assert_eq!(outcome.stdout, "??\n??:0:0\n\n??\n0 0\n??:?\n\n??\n??:0:0\n\n");
+    assert_eq!(outcome.stderr.matches("none: No such file").count(), 1, "{outcome:?}");
+}

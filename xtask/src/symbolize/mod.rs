@@ -1,0 +1,71 @@
+//! Measures `dwindle symbolize` beside its peers, checks its frames, and writes docs/symbolize.md.
+
+mod agreement;
+mod partial_units;
+mod speed;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+
+use crate::inputs::Input;
+use crate::publish::fill;
+use crate::shell::Shell;
+use crate::{addresses, is_selected, repository};
+
+const INPUTS: [&str; 4] = ["ceph-osd", "jvm", "vmlinux", "rust-large"];
+const ADDRESSES: usize = 100_000;
+
+/// The rows of each table, by input. They are kept, so that a run may renew only some.
+type Record = BTreeMap<String, BTreeMap<String, String>>;
+
+pub fn table_names() -> PossibleValuesParser {
+    let others = ["agreement", "small", "partial-units"];
+    PossibleValuesParser::new(speed::CASES.iter().map(|case| case.name).chain(others))
+}
+
+pub fn run(shell: &Shell, inputs: &[&Input], tables: &[String]) -> Result<()> {
+    let shell = shell.with("DWINDLE_CACHE_DIR", shell.path("cache"));
+    for input in inputs.iter().filter(|input| INPUTS.contains(&input.name)) {
+        let prepare = || {
+            let shell = input.prepare(&shell)?.with("DWZ_FLAGS", input.dwz_flags);
+            addresses::write_sample(&input.path(&shell), ADDRESSES, &shell.path("addresses"))?;
+            anyhow::Ok(shell)
+        };
+        for case in speed::CASES.iter().filter(|case| is_selected(tables, case.name)) {
+            record(case.name, input.name, speed::measure(&prepare()?, case)?)?;
+        }
+        if is_selected(tables, "agreement") {
+            record("agreement", input.name, agreement::check(&prepare()?, &input.path(&shell))?)?;
+        }
+    }
+    if is_selected(tables, "small") {
+        record("small", "one C file", speed::measure_small(&shell)?)?;
+    }
+    if is_selected(tables, "partial-units") {
+        for count in partial_units::COUNTS {
+            record("partial-units", &format!("{count:6}"), partial_units::measure(&shell, count)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn record(table: &str, input: &str, cells: String) -> Result<()> {
+    eprintln!("{table}, {input}: {cells}");
+    let [record_path, page_path] = ["xtask/symbolize.json", "docs/symbolize.md"].map(|it| repository().join(it));
+    let mut record: Record = serde_json::from_slice(&fs::read(&record_path)?)?;
+    let rows = record.entry(table.into()).or_default();
+    rows.insert(input.into(), cells);
+    let head = match table {
+        "agreement" => agreement::HEAD,
+        _ => speed::HEAD,
+    };
+    let mut text = format!("| {head} |\n|---|{}\n", "--:|".repeat(head.matches('|').count()));
+    text.extend(rows.iter().map(|(input, cells)| format!("| {} | {cells} |\n", input.trim())));
+    let mut page = fs::read_to_string(&page_path)?;
+    fill(&mut page, table, &text)?;
+    fs::write(page_path, page)?;
+    Ok(fs::write(record_path, serde_json::to_string_pretty(&record)? + "\n")?)
+}
