@@ -111,6 +111,14 @@ pub const INPUTS: &[Input] = &[
             build_dwindle --release; cp release/dwindle "$MADE""#,
     },
     Input {
+        name: "rust-dev",
+        dwz_flags: DWZ_FOR_C,
+        kind: Kind::Program { function: "dwindle::process::start", arguments: Some("--version") },
+        // A little optimization inlines much, which brings the debug info to over 100 MB.
+        recipe: r#"export CARGO_PROFILE_DEV_OPT_LEVEL=1 CARGO_PROFILE_DEV_DEBUG=2
+            build_dwindle; cp debug/dwindle "$MADE""#,
+    },
+    Input {
         name: "ceph",
         dwz_flags: DWZ_FOR_CPP,
         kind: Kind::Package,

@@ -7,6 +7,7 @@ mod judge;
 mod publish;
 mod results;
 mod shell;
+mod symbolize;
 
 use std::path::{Path, PathBuf};
 
@@ -43,6 +44,14 @@ enum Task {
         /// Judge this pair of files instead, and record nothing
         #[arg(long, num_args = 2, value_names = ["BEFORE", "AFTER"])]
         pair: Vec<PathBuf>,
+    },
+    /// Run dwindle symbolize beside its peers, and compare its frames with llvm-symbolizer's
+    Symbolize {
+        #[command(flatten)]
+        selection: Selection,
+        /// Measure only these tables, and keep the others' figures
+        #[arg(long, value_delimiter = ',', value_parser = symbolize::table_names())]
+        tables: Vec<String>,
     },
     /// Write the tables and the chart again from the recorded figures
     Publish,
@@ -93,6 +102,9 @@ fn main() -> anyhow::Result<()> {
             [before, after] => judge::run_on_pair(&Shell::new(&selection.work)?, before, after),
             _ => judge::run(&selection.shell()?, &selection.inputs()),
         },
+        Task::Symbolize { selection, tables } => {
+            symbolize::run(&selection.shell()?, &selection.inputs(), &tables)
+        }
         Task::Publish => publish::all(&Results::load()?),
     }
 }

@@ -58,9 +58,15 @@ impl Shell {
 
     /// Stops at the first command that fails, or after this many seconds if they are not zero.
     pub fn command(&self, line: &str, seconds: u32) -> Command {
-        let mut command = Command::new("timeout");
-        command.args([&seconds.to_string(), "sh", "-ec", line]).stdin(Stdio::null());
-        command.current_dir(&self.folder).envs(self.variables.iter().cloned());
+        let mut command = self.direct("timeout");
+        command.args([&seconds.to_string(), "sh", "-ec", line]);
+        command
+    }
+
+    /// A program, with this shell's folder and variables but without the shell.
+    pub fn direct(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.folder).envs(self.variables.iter().cloned()).stdin(Stdio::null());
         command
     }
 

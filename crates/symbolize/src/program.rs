@@ -81,9 +81,14 @@ impl Symbolizer {
         self.symbols.before(address).filter(|symbol| symbol.covers(address))
     }
 
-    /// The first symbol that `is_wanted`. This reads the whole table.
-    pub fn find_symbol(&self, is_wanted: impl FnMut(&Symbol) -> bool) -> Option<Symbol<'_>> {
-        self.symbols.find(is_wanted)
+    /// All symbols of code and data, by address.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
+        self.symbols.all()
+    }
+
+    /// The symbols that have this name, mangled or plain.
+    pub fn symbols_named(&self, name: &[u8]) -> Vec<Symbol<'_>> {
+        self.symbols.named(name)
     }
 
     /// The addresses of a section. In an object file, this is the way to all sections but the first.

@@ -1,10 +1,14 @@
 //! Finds the symbol for an address: by one pass over the table at first, and from an index after that.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use dwindle_elf::{ElfFile, Section};
+use hashbrown::DefaultHashBuilder;
 use object::elf;
+
+use crate::Demangler;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol<'s> {
@@ -28,6 +32,9 @@ pub(crate) struct Symbols {
     tables: Vec<Table>,
     was_asked: AtomicBool,
     index: OnceLock<Vec<Record>>,
+    /// The hash of each name, mangled and then plain, with its place in `index`.
+    by_name: [OnceLock<Vec<(u64, usize)>>; 2],
+    hasher: DefaultHashBuilder,
 }
 
 struct Table {
@@ -69,7 +76,8 @@ impl Symbols {
                 mini.into_iter().chain(table(program, elf::SHT_DYNSYM)).collect()
             }
         };
-        Self { tables, was_asked: false.into(), index: OnceLock::new() }
+        let (was_asked, index, by_name, hasher) = Default::default();
+        Self { tables, was_asked, index, by_name, hasher }
     }
 
     /// Whether every function has a symbol, and not only the exported ones.
@@ -95,12 +103,28 @@ impl Symbols {
         best.map(|record| self.symbol(record))
     }
 
-    pub fn find(&self, mut is_wanted: impl FnMut(&Symbol) -> bool) -> Option<Symbol<'_>> {
-        let mut found = None;
-        self.for_each(|record| {
-            found = found.or_else(|| Some(self.symbol(record)).filter(&mut is_wanted));
+    /// By address.
+    pub fn all(&self) -> impl Iterator<Item = Symbol<'_>> {
+        self.index().iter().map(|&record| self.symbol(record))
+    }
+
+    /// The symbols that have this name, mangled or plain.
+    pub fn named(&self, name: &[u8]) -> Vec<Symbol<'_>> {
+        // Demangling all names is slow, and only these characters can call for it.
+        let is_plain = name.iter().any(|byte| b":(".contains(byte));
+        let mut demangler = Demangler::default();
+        let hashes = self.by_name[usize::from(is_plain)].get_or_init(|| {
+            let hash = |it: Symbol| self.hasher.hash_one(spell(&mut demangler, it.name, is_plain));
+            let mut hashes: Vec<_> = self.all().map(hash).zip(0..).collect();
+            hashes.sort_unstable();
+            hashes
         });
-        found
+        let wanted = self.hasher.hash_one(name);
+        let alike = hashes[hashes.partition_point(|it| it.0 < wanted)..]
+            .iter()
+            .take_while(|it| it.0 == wanted);
+        let alike = alike.map(|&(_, place)| self.symbol(self.index()[place]));
+        alike.filter(|symbol| spell(&mut demangler, symbol.name, is_plain) == name).collect()
     }
 
     pub fn build_index(&self) {
@@ -160,4 +184,8 @@ impl Symbols {
             });
         }
     }
+}
+
+fn spell<'a>(demangler: &'a mut Demangler, name: &'a [u8], is_plain: bool) -> &'a [u8] {
+    if is_plain { demangler.demangle(name) } else { name }
 }

@@ -29,17 +29,17 @@ pub fn all(results: &Results) -> Result<()> {
 }
 
 /// Replaces what stands between `<!-- NAME -->` and the next `<!-- end -->`.
-fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
+pub fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
     let marker = format!("<!-- {name} -->\n");
     let start = page.find(&marker).map(|start| start + marker.len());
     let range = start.and_then(|start| Some(start..start + page[start..].find("<!-- end -->")?));
-    let range = range.with_context(|| format!("benchmarks.md has no place for {name}"))?;
+    let range = range.with_context(|| format!("the page has no place for {name}"))?;
     page.replace_range(range, &format!("\n{text}\n"));
     Ok(())
 }
 
 /// About three significant digits.
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals = [100.0, 10.0, 0.1].iter().filter(|&&bound| value < bound).count();
     format!("{value:.decimals$}")
 }

@@ -23,12 +23,15 @@ const REWRITES: [&str; 3] = [
 ];
 
 pub fn check(shell: &Shell, program: &Path) -> Result<String> {
-    let ask = |tool: &str, file: &str| shell.run(&format!("{tool} -a --no-demangle -e {file} < addresses"));
+    let ask = |tool: &str, file: &str| {
+        shell.run(&format!("{tool} -a --no-demangle -e {file} < addresses"))
+    };
     let ours = ask("shims/llvm-symbolizer", r#""$IN""#)?;
     let labels = labels(&ElfFile::open(program)?)?;
     let theirs = ask("llvm-symbolizer", r#""$IN""#)?;
-    let (by_label, other): (Vec<_>, Vec<_>) =
-        differences(&ours, &theirs)?.into_iter().partition(|(ours, theirs)| is_label_at_fault(ours, theirs, &labels));
+    let (by_label, other): (Vec<_>, Vec<_>) = differences(&ours, &theirs)?
+        .into_iter()
+        .partition(|(ours, theirs)| is_label_at_fault(ours, theirs, &labels));
     show("llvm-symbolizer", &other);
     let same = ours.split("\n\n").count() - by_label.len() - other.len();
     let mut cells = format!("{same} | {} | {}", by_label.len(), other.len());
@@ -41,7 +44,8 @@ pub fn check(shell: &Shell, program: &Path) -> Result<String> {
     }
     shell.run("rm -f subject common")?;
     let plain = shell.run(r#"shims/llvm-symbolizer -e "$IN" < addresses"#)?;
-    let [left, all] = [&plain, &ours].map(|it| it.lines().filter(|line| line.starts_with("_Z")).collect::<HashSet<_>>().len());
+    let [left, all] = [&plain, &ours]
+        .map(|it| it.lines().filter(|line| line.starts_with("_Z")).collect::<HashSet<_>>().len());
     Ok(format!("{cells} | {left} of {all}"))
 }
 
@@ -62,8 +66,13 @@ fn labels(file: &ElfFile) -> Result<HashMap<Vec<u8>, Range<u64>>> {
     let table = file.section(".symtab").context("the input has no symbols")?;
     let mut labels = HashMap::new();
     file.for_each_symbol(table, |symbol| {
-        if let Some(home) = symbol.section.filter(|_| symbol.size == 0).map(|it| &file.sections()[it as usize]) {
-            labels.insert(file.symbol_name(table, symbol.name).into(), home.address..home.address + home.size);
+        if let Some(home) =
+            symbol.section.filter(|_| symbol.size == 0).map(|it| &file.sections()[it as usize])
+        {
+            labels.insert(
+                file.symbol_name(table, symbol.name).into(),
+                home.address..home.address + home.size,
+            );
         }
     })?;
     Ok(labels)
@@ -73,12 +82,16 @@ fn labels(file: &ElfFile) -> Result<HashMap<Vec<u8>, Range<u64>>> {
 /// the symbol is in another section, as `_init` is for the PLT, or is a label inside a function.
 fn is_label_at_fault(ours: &str, theirs: &str, labels: &HashMap<Vec<u8>, Range<u64>>) -> bool {
     let [ours, theirs] = [ours, theirs].map(|answer| answer.lines().collect::<Vec<_>>());
-    let ([inner @ .., name, place], [their_inner @ .., label, their_place]) = (&ours[..], &theirs[..]) else {
+    let ([inner @ .., name, place], [their_inner @ .., label, their_place]) =
+        (&ours[..], &theirs[..])
+    else {
         return false;
     };
-    let address = ours[0].strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    let address =
+        ours[0].strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let Some((section, address)) = labels.get(label.as_bytes()).zip(address) else { return false };
     // Where LLVM has no line, its file comes from the symbol too.
-    let is_place_alike = place == their_place || (*place == "??:0:0" && their_place.ends_with(":0:0"));
+    let is_place_alike =
+        place == their_place || (*place == "??:0:0" && their_place.ends_with(":0:0"));
     inner == their_inner && is_place_alike && (!section.contains(&address) || *name != "??")
 }

@@ -15,7 +15,7 @@ use crate::publish::fill;
 use crate::shell::Shell;
 use crate::{addresses, is_selected, repository};
 
-const INPUTS: [&str; 4] = ["ceph-osd", "jvm", "vmlinux", "rust-large"];
+const INPUTS: [&str; 4] = ["ceph-osd", "jvm", "vmlinux", "rust-dev"];
 const ADDRESSES: usize = 100_000;
 
 /// The rows of each table, by input. They are kept, so that a run may renew only some.
@@ -54,7 +54,8 @@ pub fn run(shell: &Shell, inputs: &[&Input], tables: &[String]) -> Result<()> {
 
 fn record(table: &str, input: &str, cells: String) -> Result<()> {
     eprintln!("{table}, {input}: {cells}");
-    let [record_path, page_path] = ["xtask/symbolize.json", "docs/symbolize.md"].map(|it| repository().join(it));
+    let [record_path, page_path] =
+        ["xtask/symbolize.json", "docs/symbolize.md"].map(|it| repository().join(it));
     let mut record: Record = serde_json::from_slice(&fs::read(&record_path)?)?;
     let rows = record.entry(table.into()).or_default();
     rows.insert(input.into(), cells);

@@ -27,7 +27,8 @@ const ABBREVIATIONS: &str = "
 const UNIT_HEADER: &str = ".long 2f - 1f; 1: .short 4; .long 0; .byte 8";
 
 pub fn measure(shell: &Shell, count: usize) -> Result<String> {
-    let [mut code, mut partial, mut units] = [".text\n", ".section .debug_info\n", ""].map(String::from);
+    let [mut code, mut partial, mut units] =
+        [".text\n", ".section .debug_info\n", ""].map(String::from);
     for n in 1..=count {
         writeln!(code, ".file {n} \"/src/{n}.h\"\nouter{n}: .loc {n} 3\nnop\n.size outer{n}, 1")?;
         writeln!(
@@ -48,7 +49,9 @@ pub fn measure(shell: &Shell, count: usize) -> Result<String> {
            nm subject | sed -n 's/\(.*\) t outer.*/0x\1/p' > addresses
            shims/llvm-symbolizer --verbose -e subject < addresses"#,
     )?;
-    let last = format!("inner{count}\n  Filename: /src/{count}.h\n  Function start filename: /src/{count}.h\n");
+    let last = format!(
+        "inner{count}\n  Filename: /src/{count}.h\n  Function start filename: /src/{count}.h\n"
+    );
     ensure!(answers.contains(&last) && answers.matches("inner").count() == count, "wrong answers");
     speed::in_bulk_verbosely(shell, count <= MAX_FOR_PEERS)
 }

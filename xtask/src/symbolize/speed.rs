@@ -20,8 +20,10 @@ const SMALL_RUNS: usize = 500;
 
 const WITHOUT_CACHE: &str = "dwindle symbolize --no-cache -e";
 /// Each takes the file and then addresses.
-const PEERS: [&str; 3] = ["llvm-symbolizer -e", "peers/bin/addr2line -afiC -e", "peers/bin/blazecli symbolize elf -p"];
-const INSTALL_PEERS: &str = "test -x peers/bin/addr2line || cargo install -q addr2line --features bin --root peers
+const PEERS: [&str; 3] =
+    ["llvm-symbolizer -e", "peers/bin/addr2line -afiC -e", "peers/bin/blazecli symbolize elf -p"];
+const INSTALL_PEERS: &str =
+    "test -x peers/bin/addr2line || cargo install -q addr2line --features bin --root peers
                              test -x peers/bin/blazecli || cargo install -q blazecli --root peers";
 
 pub struct Case {
@@ -53,17 +55,20 @@ struct Cost {
 }
 
 pub fn measure(shell: &Shell, case: &Case) -> Result<String> {
-    shell.run(&format!("{INSTALL_PEERS}; {}; cat subject > /dev/null; rm -rf cache", case.setup))?;
+    shell
+        .run(&format!("{INSTALL_PEERS}; {}; cat subject > /dev/null; rm -rf cache", case.setup))?;
     if case.is_bulk {
         return cells(in_bulk(shell, case.ours), PEERS.map(|tool| in_bulk(shell, tool)));
     }
     let list = fs::read_to_string(shell.path("addresses"))?;
     if case.ours != WITHOUT_CACHE {
         // The cache is filled by other addresses than those that are timed.
-        shell.run(&format!("tail -n {SINGLE_RUNS} addresses | xargs -n 1 {} subject", case.ours))?;
+        shell
+            .run(&format!("tail -n {SINGLE_RUNS} addresses | xargs -n 1 {} subject", case.ours))?;
     }
     let cost = |tool: &str| {
-        let lines = list.lines().take(SINGLE_RUNS).map(|address| format!("{tool} subject {address}"));
+        let lines =
+            list.lines().take(SINGLE_RUNS).map(|address| format!("{tool} subject {address}"));
         // Our time depends on the address, so we get all of them.
         median(shell, lines, if tool == case.ours { Duration::MAX } else { ENOUGH })
     };
@@ -88,7 +93,10 @@ pub fn in_bulk_verbosely(shell: &Shell, with_peers: bool) -> Result<String> {
     if !with_peers {
         return Ok(format!("{} | not run | not run | not run | |", cell(&ours?)));
     }
-    cells(ours, ["llvm-symbolizer --verbose -e", PEERS[1], PEERS[2]].map(|tool| in_bulk(shell, tool)))
+    cells(
+        ours,
+        ["llvm-symbolizer --verbose -e", PEERS[1], PEERS[2]].map(|tool| in_bulk(shell, tool)),
+    )
 }
 
 pub fn measure_small(shell: &Shell) -> Result<String> {
@@ -96,7 +104,8 @@ pub fn measure_small(shell: &Shell) -> Result<String> {
         r#"{INSTALL_PEERS}; echo 'int main(int count, char **words) {{ return words[count - 1][0]; }}' > small.c
            rm -f subject; gcc -g -O2 small.c -o subject; nm subject | sed -n 's/\(.*\) T main/0x\1/p'"#
     ))?;
-    let lines = ["dwindle symbolize -e", PEERS[0], PEERS[1], PEERS[2]].map(|tool| format!("{tool} subject {address}"));
+    let lines = ["dwindle symbolize -e", PEERS[0], PEERS[1], PEERS[2]]
+        .map(|tool| format!("{tool} subject {address}"));
     let mut times = [const { Vec::new() }; 4];
     // The tools take turns, so that a change in the machine's load hits all alike.
     for _ in 0..SMALL_RUNS {
@@ -150,6 +159,7 @@ fn cells(ours: Result<Cost>, peers: [Result<Cost>; 3]) -> Result<String> {
     let best = peers.iter().flatten().min_by(|a, b| a.milliseconds.total_cmp(&b.milliseconds));
     let best = *best.context("every peer failed")?;
     let peers = peers.map(|peer| peer.as_ref().map_or("fails".into(), cell)).join(" | ");
-    let ratios = [best.milliseconds / ours.milliseconds, best.megabytes / ours.megabytes].map(number);
+    let ratios =
+        [best.milliseconds / ours.milliseconds, best.megabytes / ours.megabytes].map(number);
     Ok(format!("{} | {peers} | {}", cell(&ours), ratios.join(" | ")))
 }

@@ -1,6 +1,6 @@
 //! One question, and the ways to spell an address.
 
-use dwindle_symbolize::{Demangler, Symbolizer};
+use dwindle_symbolize::Symbolizer;
 
 /// More of a malformed line than this is not repeated in a message.
 const MAX_QUOTED: usize = 80;
@@ -62,19 +62,9 @@ pub fn symbol_address(program: &Symbolizer, text: &[u8]) -> Result<u64, Refusal>
         Some((text[..plus].trim_ascii(), offset, numbers.next().and_then(number)))
     });
     let (name, offset, size) = with_offset.unwrap_or((text, 0, None));
-    let is_name =
-        name.first().is_some_and(|first| first.is_ascii_alphabetic() || b"_.$(<".contains(first));
-    let find = |is_wanted: &mut dyn FnMut(&[u8]) -> bool| {
-        program.find_symbol(|symbol| {
-            size.is_none_or(|size| size == symbol.size) && is_wanted(symbol.name)
-        })
-    };
-    let mut demangler = Demangler::default();
-    let symbol = is_name.then(|| {
-        let is_plain = name.iter().any(|byte| b":(".contains(byte));
-        find(&mut |other| other == name || (is_plain && demangler.demangle(other) == name))
-    });
-    symbol.flatten().map(|symbol| symbol.address.wrapping_add(offset)).ok_or_else(|| {
+    let mut symbols = program.symbols_named(name).into_iter();
+    let symbol = symbols.find(|symbol| size.is_none_or(|size| size == symbol.size));
+    symbol.map(|symbol| symbol.address.wrapping_add(offset)).ok_or_else(|| {
         let more = if text.len() > MAX_QUOTED { "..." } else { "" };
         let text = String::from_utf8_lossy(&text[..text.len().min(MAX_QUOTED)]);
         Refusal::Malformed(format!("`{text}{more}` is neither an address nor a symbol"))

@@ -94,7 +94,7 @@ impl Programs {
         self.open[self.open.len() - 1]
     }
 
-    fn save_to_cache(&self) {
+    pub fn save_to_cache(&self) {
         // A cache that cannot be written only costs time.
         self.open.iter().for_each(|program| drop(program.save_to_cache()));
     }

@@ -12,7 +12,7 @@ fn perf_report_shows_source_lines_and_inlined_functions() {
     folder.run("sed -i 's/rounds = 2/rounds = 20000000/; s/buffer.round./buffer[0]/' main.cc");
     folder.build("g++ -g -O2 -fno-omit-frame-pointer");
     folder.run("cp program twin; dwz -m $PWD/common program twin");
-    let record = "HOME=$PWD perf record -N -g -e cpu-clock:u -F 500 -- sh -c './program || true'";
+    let record = "HOME=$PWD perf record -o perf.data -N -g -e cpu-clock:u -F 500 -- sh -c './program || true'";
     if folder.try_run(record).code != Some(0) {
         return skip("perf may not sample here");
     }
@@ -21,7 +21,7 @@ fn perf_report_shows_source_lines_and_inlined_functions() {
     folder.run("chmod +x watched/addr2line");
     let report = |flags: &str| {
         folder.run(&format!(
-            "HOME=$PWD PATH=$PWD/watched:$PATH timeout 120 perf report --stdio -d program {flags}"
+            "HOME=$PWD PATH=$PWD/watched:$PATH timeout 120 perf report -i perf.data --stdio -d program {flags}"
         ))
     };
     let lines = report("--no-children -g none --sort srcline");
@@ -41,7 +41,11 @@ fn address_sanitizer_reports_through_the_drop_in() {
         let outcome = folder.try_run(&format!("ASAN_SYMBOLIZER_PATH={symbolizer} ./program"));
         let frames =
             outcome.stderr.lines().filter(|line| line.contains("/work/") && line.contains(" in "));
-        frames.map(|frame| frame.split_once(" in ").unwrap().1.to_owned()).collect::<Vec<_>>()
+        frames
+            .map(|frame| {
+                frame.split_once(" in ").unwrap().1.split(" (0x").next().unwrap().to_owned()
+            })
+            .collect::<Vec<_>>()
     };
     let theirs = report("$(command -v llvm-symbolizer)");
     assert!(

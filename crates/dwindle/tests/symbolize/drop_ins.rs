@@ -79,7 +79,7 @@ FILE:program $(at main)
 BUILDID:{id} $(at main)
 DATA program $(($(at _ZN8geometry6totalsE) + 9))
 DATA 'my program' $(at _ZL6rounds)
-DATA program 0x7fff0000
+DATA program 0x1
 FRAME program $(at main)
 FRAME program $(at _ZN8geometry7measureEll)
 FRAME program 0
@@ -98,4 +98,22 @@ END"#
         .try_run("printf 'CODE none 0x1\\nDATA none 0x1\\nnonsense\\n' | shims/llvm-symbolizer");
     assert_eq!(outcome.stdout, "??\n??:0:0\n\n??\n0 0\n??:?\n\n??\n??:0:0\n\n");
     assert_eq!(outcome.stderr.matches("none: No such file").count(), 1, "{outcome:?}");
+}
+
+#[test]
+fn llvm_symbolizer_filters_markup() {
+    require!("clang++", "llvm-symbolizer");
+    let folder = Folder::built("clang++ -w -g -O2 -Wl,--build-id");
+    let mut log = format!(
+        "<reset>\nlog: <module:0:program:elf:{}>\n<mmap:0x100000:0x9000:load:0:rx:0x0>\n<module:1:gone:elf:abcd>\n\
+         <mmap:0x200000:0x1000:load:1:r:0x0>\n<symbol:_Z1fi> <other:1>\n<bt:0:0x200005>\n<bt:1:0x900000>\n",
+        folder.build_id("program")
+    );
+    for (index, address) in folder.run("cat addresses").lines().enumerate().step_by(7) {
+        let address = 0x100000 + u64::from_str_radix(&address[2..], 16).unwrap();
+        log += &format!("at <bt:{index}:{:#x}> and <pc:{address:#x}>\n", address + 1);
+    }
+    folder.write("log", (log + "<reset>\n<pc:0x101000>\n").replace('<', "{{{").replace('>', "}}}"));
+    folder.run(&format!("install -D program dir/{}", folder.build_id_path("program")));
+    assert_alike(&folder, "llvm-symbolizer --filter-markup --debug-file-directory=dir < log");
 }

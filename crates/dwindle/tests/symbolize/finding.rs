@@ -109,8 +109,11 @@ fn symbols_serve_when_there_is_no_debug_info() {
         "{complaint}"
     );
     assert!(by_table.contains(" geometry::measure(long, long)+0x5\n"), "{by_table}");
+    folder.run("objcopy --only-keep-debug program mini; strip program");
+    folder.run("objcopy --add-gnu-debuglink=mini program linked");
+    assert_same(&folder.answers("-e linked"), &by_table, "a debug file with symbols only");
     folder.run(
-        "objcopy --only-keep-debug program mini; xz mini; strip program
+        "xz mini
          objcopy --add-section .gnu_debugdata=mini.xz program",
     );
     assert_same(&folder.complaint("-e program").1, &by_table, "MiniDebugInfo");

@@ -32,7 +32,7 @@ fn every_dwarf_version_and_layout_of_gcc_is_read() {
         "g++ -g",
         "g++ -g -O2",
         "g++ -gdwarf-2 -O2",
-        "g++ -gdwarf-4 -O2 -fdebug-types-section -gz=zlib-gnu",
+        "g++ -gdwarf-4 -O2 -fdebug-types-section",
         "g++ -g -gdwarf64 -O2 -no-pie",
         "g++ -g -O2 -flto",
         "g++ -g -O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=gold",
@@ -101,6 +101,7 @@ fn rewritten_files_give_the_frames_of_the_original() {
         "dwindle shrink copy",
         "dwindle shrink --format zstd copy",
         "objcopy --compress-debug-sections copy",
+        "objcopy --compress-debug-sections=zlib-gnu copy",
         "objcopy -R .debug_aranges copy",
     ] {
         folder.run(&format!("cp program copy; cp program twin; {rewrite}"));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use dwindle_symbolize::{Code, Declaration, Demangler, Search, Symbolizer};
+use dwindle_symbolize::{Code, Declaration, Demangler, Search, Symbol, Symbolizer};
 
 const MAX_ADDRESSES: usize = 48;
 
@@ -10,12 +10,8 @@ const MAX_ADDRESSES: usize = 48;
 pub fn ask_anything(path: &Path) -> usize {
     let open = || Symbolizer::open(path, Search::default().into());
     let (Ok(single), Ok(bulk)) = (open(), open()) else { return 0 };
-    let mut addresses = Vec::new();
-    single.find_symbol(|symbol| {
-        addresses
-            .extend([symbol.size / 3, symbol.size / 2].map(|it| symbol.address.wrapping_add(it)));
-        false
-    });
+    let inside = |it: Symbol| [it.size / 3, it.size / 2].map(|part| it.address.wrapping_add(part));
+    let mut addresses: Vec<_> = bulk.symbols().filter(|it| it.size > 0).flat_map(inside).collect();
     addresses.drain(..addresses.len().saturating_sub(MAX_ADDRESSES));
     let mut workers = [vec![Vec::new(); addresses.len()]];
     bulk.for_each_code(&addresses, &mut workers, |answers, index, code| {

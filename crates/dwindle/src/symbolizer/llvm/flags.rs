@@ -87,6 +87,9 @@ pub struct Flags {
     /// Keep the tag in the top byte of AArch64 addresses
     #[arg(long)]
     pub no_untag_addresses: bool,
+    /// Copy a log from standard input, and symbolize the markup in it
+    #[arg(long)]
+    pub filter_markup: bool,
     /// Look here too, as in /usr/lib/debug
     #[arg(long, alias = "fallback-debug-path", value_name = "DIR")]
     debug_file_directory: Vec<PathBuf>,

@@ -96,7 +96,7 @@ fn only_name(name: &[u8]) -> SourceFile<'_> {
 /// The numbered lines of source around a frame's, if they were asked for and can be read.
 pub fn source_context(flags: &Flags, frame: &Frame) -> Option<String> {
     let (count, line) = (flags.print_source_context_lines as usize, frame.line as usize);
-    let path = frame.file.filter(|_| count > 0 && line > 0)?.path();
+    let path = frame.file.filter(|_| count > 0)?.path();
     let path = Some(Path::new(OsStr::from_bytes(&path))).filter(|path| path.is_file())?;
     let lines = BufReader::new(File::open(path).ok()?.take(MAX_SOURCE_SIZE)).split(b'\n');
     let first = line.saturating_sub(count / 2).max(1);

@@ -3,6 +3,7 @@
 mod flags;
 mod frames;
 mod json;
+mod markup;
 mod plain;
 
 use std::ffi::{OsStr, OsString};
@@ -31,6 +32,9 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let jobserver = process::start();
     let flags = Flags::read(arguments)?;
     let mut programs = Programs::new(flags.search(), false);
+    if flags.filter_markup {
+        return markup::Filter::new(programs).run().map(|()| ExitCode::SUCCESS);
+    }
     let program = match (&flags.obj, &flags.build_id) {
         (Some(path), _) => Some(programs.open(path.as_ref())),
         (None, id) => id.as_ref().map(|id| programs.open_by_id(id.as_bytes())),

@@ -26,9 +26,7 @@ impl Parser<'_> {
     /// An expression, in parentheses if it binds more loosely than `limit`, or as loosely unless it `may_tie`.
     fn operand(&mut self, limit: Precedence, may_tie: bool) -> Option<Id> {
         let operand = self.expression()?;
-        let inner =
-            if let Node::Greater(inner) = self.tree.node(operand) { inner } else { operand };
-        Some(match self.tree.node(inner) {
+        Some(match self.tree.node(operand) {
             Node::Pattern(.., own) if own > limit || (own == limit && !may_tie) => {
                 self.pattern("(%0)", &[operand])
             }
@@ -97,11 +95,9 @@ impl Parser<'_> {
             Kind::OfValue => ("%0 (%1)", [symbol, self.expression()?, NOTHING]),
         };
         let operation = self.operation(pattern, &parts, precedence);
-        Some(if code == b"gt" || code == b"rs" {
-            self.add(Node::Greater(operation))
-        } else {
-            operation
-        })
+        // Among template arguments, a bare `>` would close the list.
+        let is_greater = code == b"gt" || code == b"rs";
+        Some(if is_greater { self.pattern("(%0)", &[operation]) } else { operation })
     }
 
     fn other_expression(&mut self, code: &[u8; 2]) -> Option<Id> {

@@ -1,7 +1,6 @@
 //! Prints a tree. A type has a left and a right part, as in `void (*` and `)(int)`.
 
 use std::io::Write;
-use std::mem;
 
 use super::tree::{Id, NOTHING, Node, Span, Tree};
 use super::{MAX_DEPTH, MAX_OUTPUT};
@@ -16,7 +15,6 @@ struct Printer<'a> {
     step: Option<(usize, usize)>,
     /// Counts the packs met. Text that met none is the same wherever it recurs.
     packs_met: usize,
-    in_arguments: bool,
     depth: u32,
     /// Empty packs let a small name take many steps and print nothing.
     steps_left: usize,
@@ -26,9 +24,8 @@ pub fn print(tree: &mut Tree, input: &[u8], root: Id, out: &mut Vec<u8>) -> Opti
     tree.printed.clear();
     tree.printed.resize(tree.nodes.len(), Span::default());
     let (start, steps_left) = (out.len(), (1024 * input.len()).min(MAX_OUTPUT));
-    let (step, packs_met, in_arguments, depth) = Default::default();
-    Printer { tree, input, out, start, step, packs_met, in_arguments, depth, steps_left }
-        .whole(root)
+    let (step, packs_met, depth) = Default::default();
+    Printer { tree, input, out, start, step, packs_met, depth, steps_left }.whole(root)
 }
 
 impl Printer<'_> {
@@ -84,7 +81,7 @@ impl Printer<'_> {
             }
             Node::Template { name, arguments } => {
                 self.whole(name)?;
-                self.list("<", arguments, ">", true)?;
+                self.list("<", arguments, ">")?;
             }
             other => return self.left_of(id, other),
         }
@@ -98,15 +95,12 @@ impl Printer<'_> {
         match node {
             Node::Number(number) => write!(self.out, "{number}").ok()?,
             Node::Pattern(text, parts, _) => self.pattern(text, parts)?,
-            Node::Greater(inner) => {
-                self.pattern(if self.in_arguments { "(%0)" } else { "%0" }, [inner; 3])?;
-            }
             Node::Tagged { name: inner, tag: suffix }
             | Node::Qualified { inner, qualifiers: suffix } => {
                 self.left(inner)?;
                 self.left(suffix)?;
             }
-            Node::List(elements) => self.list("", elements, "", self.in_arguments)?,
+            Node::List(elements) => self.list("", elements, "")?,
             Node::Pack(_) | Node::Forward(_) => {
                 self.meaning(id).and_then(|meant| self.left(meant))?
             }
@@ -162,7 +156,7 @@ impl Printer<'_> {
                 }
                 Node::Function { parameters, suffix, .. } => {
                     self.depth += 1;
-                    self.list("(", parameters, ")", false)?;
+                    self.list("(", parameters, ")")?;
                     self.right(inner)?;
                     self.left(suffix)?;
                     self.depth -= 1;
@@ -261,8 +255,7 @@ impl Printer<'_> {
         Some(())
     }
 
-    fn list(&mut self, open: &str, elements: Span, close: &str, in_arguments: bool) -> Option<()> {
-        let outer = mem::replace(&mut self.in_arguments, in_arguments);
+    fn list(&mut self, open: &str, elements: Span, close: &str) -> Option<()> {
         self.put(open);
         let first = self.out.len();
         for index in elements.range() {
@@ -278,24 +271,18 @@ impl Printer<'_> {
             }
         }
         self.put(close);
-        self.in_arguments = outer;
+
         Some(())
     }
 
     fn pattern(&mut self, text: &str, parts: [Id; 3]) -> Option<()> {
-        let (outer, mut bytes) = (self.in_arguments, text.bytes());
+        let mut bytes = text.bytes();
         while let Some(byte) = bytes.next() {
             match byte {
                 b'%' => self.whole(parts[usize::from(bytes.next()? - b'0')])?,
                 _ => self.out.push(byte),
             }
-            match byte {
-                b'(' | b'[' => self.in_arguments = false,
-                b')' | b']' => self.in_arguments = outer,
-                _ => {}
-            }
         }
-        self.in_arguments = outer;
         Some(())
     }
 }

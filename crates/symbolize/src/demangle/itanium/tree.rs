@@ -45,8 +45,6 @@ pub enum Node {
     Number(u32),
     /// Text in which `%0`, `%1` and `%2` stand for the parts.
     Pattern(&'static str, [Id; 3], Precedence),
-    /// An operation with `>` in it, which needs parentheses among template arguments.
-    Greater(Id),
     Scoped {
         scope: Id,
         name: Id,
