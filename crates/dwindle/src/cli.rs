@@ -30,7 +30,9 @@ pub struct Style {
     pub quiet: bool,
 }
 
+// Only the flags of the command that runs are set up: `symbolize` may take a millisecond in all.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Deduplicate, compress and verify: the main job
     #[command(after_help = "Examples:\n  dwindle shrink server\n  \

@@ -23,7 +23,7 @@ type DropIn = fn(Vec<OsString>) -> anyhow::Result<ExitCode>;
 pub const DROP_INS: [(&str, DropIn); 2] =
     [("addr2line", addr2line::run), ("llvm-symbolizer", llvm::run)];
 
-/// Where to look for debug info.
+// No doc comment: clap would show it as the summary of the command.
 #[derive(Args, Clone, Default)]
 pub struct SearchFlags {
     /// Look here too, as in /usr/lib/debug; may be repeated [also $DWINDLE_DEBUG_DIRS]

@@ -7,8 +7,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
-
 use super::{Found, Judge, NotFound};
 use crate::source::Source;
 use crate::{Cache, ElfFile, cache};
@@ -160,6 +158,7 @@ impl Debuginfod {
 }
 
 /// Sends the body in steps, and then an empty one.
+#[cfg_attr(not(feature = "http"), allow(unused_variables))]
 fn transfer(
     url: &str,
     timeout: Duration,
@@ -167,11 +166,10 @@ fn transfer(
 ) -> io::Result<()> {
     let mut body: Box<dyn Read> = match url.strip_prefix("file://") {
         Some(path) => Box::new(fs::File::open(path)?),
-        None => match agent(2 * timeout).get(url).call() {
-            Ok(response) => Box::new(response.into_body().into_reader()),
-            Err(ureq::Error::StatusCode(404)) => return Err(io::ErrorKind::NotFound.into()),
-            Err(error) => return Err(io::Error::other(error.to_string())),
-        },
+        #[cfg(feature = "http")]
+        None => Box::new(super::http::get(url, 2 * timeout)?),
+        #[cfg(not(feature = "http"))]
+        None => return Err(io::Error::other("this build has no HTTP client")),
     };
     loop {
         let mut bytes = Vec::with_capacity(PROGRESS_STEP);
@@ -180,21 +178,6 @@ fn transfer(
             return Ok(());
         }
     }
-}
-
-/// Trusts the certificates that the system trusts.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-fn agent(connect_timeout: Duration) -> ureq::Agent {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::from(roots))
-        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
-    let config = ureq::Agent::config_builder()
-        .user_agent(concat!("dwindle/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(Some(connect_timeout))
-        .tls_config(tls.build());
-    config.build().into()
 }
 
 fn without_password(url: &str) -> String {

@@ -2,6 +2,8 @@
 
 mod attempts;
 mod debuginfod;
+#[cfg(feature = "http")]
+mod http;
 mod links;
 
 use std::path::{Path, PathBuf};
