@@ -12,7 +12,7 @@ fn perf_report_shows_source_lines_and_inlined_functions() {
     folder.run("sed -i 's/rounds = 2/rounds = 20000000/; s/buffer.round./buffer[0]/' main.cc");
     folder.build("g++ -g -O2 -fno-omit-frame-pointer");
     folder.run("cp program twin; dwz -m $PWD/common program twin");
-    let record = "HOME=$PWD perf record -o perf.data -N -g -e cpu-clock:u -F 500 -- sh -c './program || true'";
+    let record = "HOME=$PWD perf record -o perf.data -N --call-graph dwarf,512 -e cpu-clock:u -F 2000 -- sh -c './program || true'";
     if folder.try_run(record).code != Some(0) {
         return skip("perf may not sample here");
     }
@@ -27,7 +27,7 @@ fn perf_report_shows_source_lines_and_inlined_functions() {
     let lines = report("--no-children -g none --sort srcline");
     assert!(lines.contains("shapes.cc:1") || lines.contains("shapes.h:"), "{lines}");
     let chains = report("--inline");
-    assert!(chains.contains("geometry::Box<long>::area (inlined)"), "{chains}");
+    assert!(chains.contains("geometry::Box<long>::scaled (inlined)"), "{chains}");
     assert!(folder.path("used").exists());
 }
 

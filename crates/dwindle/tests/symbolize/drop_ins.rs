@@ -81,7 +81,7 @@ DATA program $(($(at _ZN8geometry6totalsE) + 9))
 DATA 'my program' $(at _ZL6rounds)
 DATA program 0x1
 FRAME program $(at main)
-FRAME program $(at _ZN8geometry7measureEll)
+FRAME program $(at _ZNK8geometry3BoxIlE3rimEv)
 FRAME program 0
 END"#
     ));
