@@ -62,8 +62,8 @@ impl Checkpoints<'_> {
         }
     }
 
-    pub fn has_new(&self) -> bool {
-        self.new.iter().any(|new| new.get().is_some())
+    pub fn new_count(&self) -> usize {
+        self.new.iter().filter(|new| new.get().is_some()).count()
     }
 
     pub fn write(&self, sink: &mut dyn Write) -> io::Result<()> {

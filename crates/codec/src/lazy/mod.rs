@@ -97,7 +97,15 @@ impl<'a> LazyBytes<'a> {
 
     /// Whether reading has made checkpoints beyond those that were given.
     pub fn has_new_checkpoints(&self) -> bool {
-        matches!(&self.decoder, Decoder::Zlib { streamed, .. } if streamed.checkpoints.has_new())
+        self.new_checkpoint_count() > 0
+    }
+
+    /// How many checkpoints have been made since this was opened.
+    pub fn new_checkpoint_count(&self) -> usize {
+        match &self.decoder {
+            Decoder::Zlib { streamed, .. } => streamed.checkpoints.new_count(),
+            Decoder::Zstd(_) => 0,
+        }
     }
 
     /// Writes all known checkpoints, the given ones too.

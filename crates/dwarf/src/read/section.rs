@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::{ControlFlow, Range};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use dwindle_elf::{Cache, ElfFile, LazyBytes, Section};
@@ -21,6 +21,7 @@ pub struct LazySection {
     cache: Option<Cache>,
     store: OnceLock<Result<Store>>,
     expects_many: AtomicBool,
+    checkpoints_saved: AtomicUsize,
 }
 
 enum Store {
@@ -34,8 +35,8 @@ impl LazySection {
         let index = elf.sections().iter().position(|it| it.has_bytes() && it.plain_name() == name);
         let is_large = index.is_some_and(|index| elf.sections()[index].size >= MIN_CACHED_SIZE);
         let cache = cache.filter(|_| is_large).cloned();
-        let (store, expects_many) = Default::default();
-        Self { name, elf: elf.clone(), index, cache, store, expects_many }
+        let (store, expects_many, checkpoints_saved) = Default::default();
+        Self { name, elf: elf.clone(), index, cache, store, expects_many, checkpoints_saved }
     }
 
     fn header(&self) -> Option<&Section> {
@@ -74,7 +75,8 @@ impl LazySection {
 
     pub(super) fn save_checkpoints(&self) -> io::Result<()> {
         if let Some(Ok(Store::Compressed(bytes))) = self.store.get()
-            && bytes.has_new_checkpoints()
+            && let count = bytes.new_checkpoint_count()
+            && self.checkpoints_saved.swap(count, Ordering::Relaxed) != count
             && let Some((cache, name)) = self.cache_entry("checkpoints")
         {
             cache.write(&name, |file| bytes.write_checkpoints(file))?;

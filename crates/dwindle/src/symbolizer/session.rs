@@ -47,13 +47,21 @@ pub trait Dialect: Sync {
 pub struct Programs {
     search: Arc<Search>,
     is_quiet: bool,
+    /// Whether to say so when a program simply has no debug file.
+    pub tells_absence: bool,
     by_name: HashMap<Vec<u8>, Result<&'static Symbolizer, &'static str>>,
     open: Vec<&'static Symbolizer>,
 }
 
 impl Programs {
     pub fn new(search: Search, is_quiet: bool) -> Self {
-        Self { search: search.into(), is_quiet, by_name: HashMap::new(), open: Vec::new() }
+        Self {
+            search: search.into(),
+            is_quiet,
+            tells_absence: true,
+            by_name: HashMap::new(),
+            open: Vec::new(),
+        }
     }
 
     pub fn open(&mut self, path: &Path) -> anyhow::Result<&'static Symbolizer> {
@@ -87,7 +95,9 @@ impl Programs {
     }
 
     fn keep(&mut self, program: Symbolizer) -> &'static Symbolizer {
-        if let (Err(missing), false) = (program.debug_file(), self.is_quiet) {
+        if let (Err(missing), false) = (program.debug_file(), self.is_quiet)
+            && (self.tells_absence || missing.places.iter().any(|place| place.fault.is_some()))
+        {
             text::complain(format_args!("{}: {missing}", text::path(program.path())));
         }
         self.open.push(Box::leak(program.into()));
@@ -148,9 +158,7 @@ impl Session {
     /// Answers the arguments or, if there are none, standard input.
     pub fn run(&mut self, dialect: &dyn Dialect, arguments: &[OsString]) -> anyhow::Result<()> {
         let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let outcome = self.serve(dialect, arguments, &mut stdout);
-        self.programs.save_to_cache();
-        match outcome {
+        match self.serve(dialect, arguments, &mut stdout) {
             // The reader has left, as `head` does.
             Err(error)
                 if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
@@ -163,6 +171,17 @@ impl Session {
 
     /// Like [`Self::run`], but into any writer.
     pub fn serve(
+        &mut self,
+        dialect: &dyn Dialect,
+        arguments: &[OsString],
+        out: &mut dyn Write,
+    ) -> anyhow::Result<()> {
+        let outcome = self.answer_all(dialect, arguments, out);
+        self.programs.save_to_cache();
+        outcome
+    }
+
+    fn answer_all(
         &mut self,
         dialect: &dyn Dialect,
         arguments: &[OsString],

@@ -39,6 +39,7 @@ fn address_sanitizer_reports_through_the_drop_in() {
     folder.build("clang++ -w -g -O1 -fsanitize=address");
     let report = |symbolizer: &str| {
         let outcome = folder.try_run(&format!("ASAN_SYMBOLIZER_PATH={symbolizer} ./program"));
+        assert!(!outcome.stderr.contains("dwindle: "), "{outcome:?}");
         let frames =
             outcome.stderr.lines().filter(|line| line.contains("/work/") && line.contains(" in "));
         frames

@@ -32,6 +32,8 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let jobserver = process::start();
     let flags = Flags::read(arguments)?;
     let mut programs = Programs::new(flags.search(), false);
+    // A sanitizer names the C library in every report, and our line would land among its frames.
+    programs.tells_absence = flags.obj.is_some();
     if flags.filter_markup {
         return markup::Filter::new(programs).run().map(|()| ExitCode::SUCCESS);
     }
