@@ -13,9 +13,9 @@ use crate::shell::Shell;
 pub const HEAD: &str = "input | same as LLVM | LLVM names a label | other differences | \
                         changed by dwz | by dwz -m | by shrink | names left mangled";
 
-/// Each makes `subject` from `$IN`.
+/// Each makes `subject` from `$IN`. Not with `--odr`: dwz 0.15 then swaps the names of methods.
 const REWRITES: [&str; 3] = [
-    r#"rm -f subject; dwz $DWZ_FLAGS "$IN" -o subject"#,
+    r#"rm -f subject; dwz -l none -L none "$IN" -o subject"#,
     // What `dwz` left is a quicker start than the original, and two copies share all they can.
     r#"cp subject twin; dwz -l none -L none -m common subject twin; rm twin
        readelf -SW subject 2> /dev/null | grep -q gnu_debugaltlink"#,

@@ -30,7 +30,7 @@ pub fn run(shell: &Shell, inputs: &[&Input], tables: &[String]) -> Result<()> {
     let shell = shell.with("DWINDLE_CACHE_DIR", shell.path("cache"));
     for input in inputs.iter().filter(|input| INPUTS.contains(&input.name)) {
         let prepare = || {
-            let shell = input.prepare(&shell)?.with("DWZ_FLAGS", input.dwz_flags);
+            let shell = input.prepare(&shell)?;
             addresses::write_sample(&input.path(&shell), ADDRESSES, &shell.path("addresses"))?;
             anyhow::Ok(shell)
         };
