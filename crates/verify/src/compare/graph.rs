@@ -3,8 +3,8 @@
 //! "This entry is the counterpart of that one" is true when their own attributes agree and the
 //! same is true of what they refer to. Types refer to themselves, so no order of checking starts
 //! from the bottom. Instead every claim is assumed true when it is first made, and is examined
-//! once. A claim and all the new ones that it leads to form a round. At its end each false claim
-//! brings down those that need it, unless they have another candidate left. Those still standing
+//! once. A claim and all the new ones that it leads to form a round. Each false claim brings down
+//! those that need it, unless they have another candidate left. Those still standing at the end
 //! support each other, and are true. The work is linear in claims and needs, and nothing recurses.
 
 use foldhash::HashMap;
@@ -64,11 +64,20 @@ struct Round {
     first: ClaimId,
     claims: Vec<Claim>,
     examined: usize,
-    /// Each is a claim of this round, and the claim or choice that needs it.
-    needs: Vec<(ClaimId, u32)>,
+    /// For each claim, the last need for it.
+    last_needs: Vec<u32>,
+    /// Each has the need before it for the same claim, and the claim or choice that needs it.
+    needs: Vec<(u32, u32)>,
     choices: Vec<Choice>,
-    /// Those refuted so far, whose holders have not fallen yet.
-    fallen: Vec<ClaimId>,
+    falling: Vec<ClaimId>,
+}
+
+impl Round {
+    #[inline]
+    fn add_need(&mut self, holder: u32, needed: ClaimId) {
+        let last = &mut self.last_needs[(needed - self.first) as usize];
+        self.needs.push((std::mem::replace(last, self.needs.len() as u32), holder));
+    }
 }
 
 impl<'a> Graph<'a> {
@@ -113,6 +122,7 @@ impl<'a> Graph<'a> {
         if id == next {
             self.refutations.push(NONE);
             self.round.claims.push(claim);
+            self.round.last_needs.push(NONE);
         }
         id
     }
@@ -135,10 +145,10 @@ impl<'a> Graph<'a> {
 
     #[inline]
     pub fn need(&mut self, holder: ClaimId, needed: ClaimId) {
-        if needed >= self.round.first {
-            self.round.needs.push((needed, holder));
-        } else if !self.stands(needed) {
-            self.fall(holder, self.refutations[needed as usize]);
+        if !self.stands(needed) {
+            self.bring_down(holder, self.refutations[needed as usize]);
+        } else if needed >= self.round.first {
+            self.round.add_need(holder, needed);
         }
     }
 
@@ -148,67 +158,57 @@ impl<'a> Graph<'a> {
         if let [only] = *candidates {
             return self.need(holder, only);
         }
-        let first = self.round.first;
-        if candidates.iter().any(|&id| id < first && self.stands(id)) {
-            return;
-        }
-        let open = || candidates.iter().copied().filter(|&id| id >= first);
-        match open().count() {
-            0 => self.need(holder, candidates[0]),
-            standing => {
-                let choice = self.round.choices.len() as u32 | CHOICE;
-                self.round.needs.extend(open().map(|id| (id, choice)));
-                self.round.choices.push(Choice { holder, standing: standing as u32 });
+        let Self { refutations, round, .. } = self;
+        let standing = || candidates.iter().copied().filter(|&id| refutations[id as usize] == NONE);
+        if standing().all(|id| id >= round.first) {
+            let choice = round.choices.len() as u32 | CHOICE;
+            standing().for_each(|id| round.add_need(choice, id));
+            match standing().count() as u32 {
+                0 => self.need(holder, candidates[0]),
+                standing => round.choices.push(Choice { holder, standing }),
             }
         }
     }
 
     pub fn refute(&mut self, id: ClaimId, finding: Finding) {
         self.findings.push(finding);
-        self.fall(id, self.findings.len() as u32 - 1);
+        self.bring_down(id, self.findings.len() as u32 - 1);
     }
 
-    fn fall(&mut self, id: ClaimId, refutation: u32) {
-        if self.stands(id) {
+    #[cold]
+    fn bring_down(&mut self, id: ClaimId, refutation: u32) {
+        let Round { first, last_needs, needs, choices, falling, .. } = &mut self.round;
+        falling.push(id);
+        while let Some(id) = falling.pop() {
+            if self.refutations[id as usize] != NONE {
+                continue;
+            }
             self.refutations[id as usize] = refutation;
-            self.round.fallen.push(id);
+            let mut next = last_needs[(id - *first) as usize];
+            while let Some(&(previous, holder)) = needs.get(next as usize) {
+                next = previous;
+                if holder & CHOICE == 0 {
+                    falling.push(holder);
+                } else {
+                    let choice = &mut choices[(holder & !CHOICE) as usize];
+                    choice.standing -= 1;
+                    falling.extend((choice.standing == 0).then_some(choice.holder));
+                }
+            }
         }
     }
 
     /// Ends the round, once nothing awaits examination, and lists the claims that it proved.
     pub fn settle(&mut self, proved: &mut Vec<Claim>) {
-        if !self.round.fallen.is_empty() {
-            self.spread_refutations();
-        }
         proved.clear();
         std::mem::swap(proved, &mut self.round.claims);
         let mut ids = self.round.first..;
         proved.retain(|_| ids.next().is_some_and(|id| self.stands(id)));
         self.round.first = self.refutations.len() as u32;
         self.round.examined = 0;
+        self.round.last_needs.clear();
         self.round.needs.clear();
         self.round.choices.clear();
-    }
-
-    fn spread_refutations(&mut self) {
-        let mut needs = std::mem::take(&mut self.round.needs);
-        needs.sort_unstable();
-        while let Some(id) = self.round.fallen.pop() {
-            let refutation = self.refutations[id as usize];
-            let own = needs[needs.partition_point(|&(needed, _)| needed < id)..].iter();
-            for &(_, holder) in own.take_while(|&&(needed, _)| needed == id) {
-                if holder & CHOICE == 0 {
-                    self.fall(holder, refutation);
-                    continue;
-                }
-                let choice = &mut self.round.choices[(holder & !CHOICE) as usize];
-                choice.standing -= 1;
-                if let Choice { holder, standing: 0 } = *choice {
-                    self.fall(holder, refutation);
-                }
-            }
-        }
-        self.round.needs = needs;
     }
 
     #[inline]

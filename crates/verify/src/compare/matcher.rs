@@ -12,7 +12,8 @@ use crate::read::{Id, Kind, Linked};
 use foldhash::HashSet;
 
 /// Entries that no key tells apart are tried in all pairs. A unit is refused when that takes more
-/// steps than the original's `.debug_info` has bytes, and these.
+/// steps than these for each byte of the original's `.debug_info`, and the spare ones.
+const STEPS_PER_BYTE: u64 = 2;
 const SPARE_STEPS: u64 = 1 << 24;
 
 pub struct Matcher<'a> {
@@ -28,6 +29,8 @@ pub struct Matcher<'a> {
     pub comparison: &'a Comparison<'a>,
     pub choices: Vec<ClaimId>,
     pub candidates: Vec<Id>,
+    /// Claims about classes whose members are examined last, if the claims still stand then.
+    pub postponed: Vec<(ClaimId, Linked<'a>, Linked<'a>)>,
     proved: Vec<Claim>,
     steps_left: u64,
 }
@@ -57,8 +60,9 @@ impl<'a> Matcher<'a> {
 
             choices: Vec::new(),
             candidates: Vec::new(),
+            postponed: Vec::new(),
             proved: Vec::new(),
-            steps_left: (comparison.before.end() + SPARE_STEPS).min(1 << 30),
+            steps_left: comparison.before.end() * STEPS_PER_BYTE + SPARE_STEPS,
         })
     }
 
@@ -120,9 +124,16 @@ impl<'a> Matcher<'a> {
     pub fn decide(&mut self, before: Id, after: Id, extent: Extent) -> Result<ClaimId> {
         let decided = self.graph.claim(before, after, extent);
         let mut is_new = false;
-        while let Some((id, claim)) = self.graph.next_to_examine() {
+        loop {
+            let (id, examined) = if let Some((id, claim)) = self.graph.next_to_examine() {
+                (id, self.examine(id, claim))
+            } else if let Some((id, before, after)) = self.postponed.pop() {
+                (id, self.examine_members(id, before, after))
+            } else {
+                break;
+            };
             is_new = true;
-            match self.examine(id, claim) {
+            match examined {
                 Ok(()) => {}
                 Err(Stop::Refuted(finding)) => self.graph.refute(id, *finding),
                 Err(Stop::Failed(error)) => return Err(error),

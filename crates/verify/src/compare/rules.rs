@@ -78,7 +78,15 @@ impl<'a> Matcher<'a> {
         if old.kind != Kind::Nameless {
             self.examine_setting(id, before, after)?;
         }
-        if old.member_count > 0 { self.examine_members(id, before, after) } else { Ok(()) }
+        if old.member_count == 0 {
+            Ok(())
+        } else if self.sees(after.tree.unit) {
+            self.examine_members(id, before, after)
+        } else {
+            // Most likely a namesake, which its data members will give away.
+            self.postponed.push((id, before, after));
+            Ok(())
+        }
     }
 
     /// A definition in place of a declaration. Whether it is the right one is judged later.
@@ -181,8 +189,16 @@ impl<'a> Matcher<'a> {
     }
 
     /// Methods, static members and nested types, or the types and statics of a function.
-    fn examine_members(&mut self, id: ClaimId, before: Linked<'a>, after: Linked<'a>) -> Examined {
+    pub fn examine_members(
+        &mut self,
+        id: ClaimId,
+        before: Linked<'a>,
+        after: Linked<'a>,
+    ) -> Examined {
         self.spend(before.item().member_count as usize)?;
+        if !self.graph.stands(id) {
+            return Ok(());
+        }
         let mut next = after.id().index() + 1;
         for member in
             before.members().filter(|it| !it.has(Flags::DETACHABLE)).map(|it| before.with(it))

@@ -7,14 +7,16 @@ use super::tree::{Facts, Item, Node};
 use super::{Flags, Kind, Position, Program, Reference, Tree};
 use crate::error::{Error, Fault, Result};
 
+const PART: u32 = 1 << 31;
+
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub program: &'a Program<'a>,
     pub tree: &'a Tree,
     /// The index of its item, or for a part of its owner's.
     item: u32,
-    /// The index of its node if it is a part, and else 0.
-    part: u32,
+    /// The index of its node if that is known, with `PART` for a part. Else 0.
+    node: u32,
 }
 
 /// Names an item or a node of one file.
@@ -37,7 +39,7 @@ impl Id {
 
 impl<'a> Entry<'a> {
     pub fn root(program: &'a Program<'a>, tree: &'a Tree) -> Self {
-        Self { program, tree, item: 0, part: 0 }
+        Self { program, tree, item: 0, node: 0 }
     }
 
     /// The entry of the same tree that starts at a position.
@@ -49,12 +51,12 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn with_node(self, index: u32) -> Self {
         let node = &self.tree.nodes[index as usize];
-        Self { item: node.item, part: if node.slot == 0 { 0 } else { index }, ..self }
+        Self { item: node.item, node: if node.slot == 0 { index } else { index | PART }, ..self }
     }
 
     #[inline]
     pub fn with_item(self, item: u32) -> Self {
-        Self { item, part: 0, ..self }
+        Self { item, node: 0, ..self }
     }
 
     /// Of its item, or for a part of its owner's.
@@ -65,7 +67,7 @@ impl<'a> Entry<'a> {
 
     #[inline]
     pub fn node_index(self) -> u32 {
-        if self.is_item() { self.item().node } else { self.part }
+        if self.node == 0 { self.item().node } else { self.node & !PART }
     }
 
     #[inline]
@@ -90,7 +92,7 @@ impl<'a> Entry<'a> {
 
     #[inline]
     pub fn is_item(self) -> bool {
-        self.part == 0
+        self.node & PART == 0
     }
 
     pub fn has_children(self) -> bool {
@@ -170,7 +172,7 @@ impl<'a> Entry<'a> {
                 next = self.tree.nodes[next as usize].end;
             }
             next += 1;
-            Self { part: next - 1, ..self }
+            Self { node: (next - 1) | PART, ..self }
         })
     }
 

@@ -18,7 +18,7 @@ const MAX_WRAPPERS: usize = 6;
 const FINGERPRINT_DEPTH: u32 = 32;
 
 /// Most references lead to a few types, so this many recent ways are remembered.
-const REMEMBERED: usize = 1 << 11;
+const REMEMBERED: usize = 1 << 13;
 
 /// A digest of the way that a reference takes, and where it ends: nowhere for `void *`.
 type Way = (u64, Option<Edge>);
@@ -125,10 +125,10 @@ impl Entry<'_> {
         let mut way = u64::from(attribute.0) << 1;
         let mut target = self.follow(reference)?;
         for _ in 0..MAX_WRAPPERS {
-            if !target.is(Kind::Nameless) || target.has_children() {
+            let node = target.node();
+            if !node.is_nameless() || target.has_children() {
                 break;
             }
-            let node = target.node();
             let wrapped = match *target.references() {
                 [] => return Ok((mix_all([way, node.digest ^ node.code, 0]), None)),
                 [only] if only.attribute() == gimli::DW_AT_type => only,
@@ -143,13 +143,15 @@ impl Entry<'_> {
                 target = target.follow(target.references()[0])?;
             }
         }
-        let may_be_ghost = target.is(Kind::Function) && target.has(Flags::DETACHABLE);
+        let node = target.node();
+        let may_be_ghost = node.flags.has_any(Flags::DETACHABLE) && !node.is_nameless();
         let edge = Edge {
             item: target.id(),
             part: if target.is_item() { 0 } else { target.node_index() },
             is_plain: target.is_item() && !may_be_ghost,
             is_inherited: is_inheritance(attribute),
-            may_reach_declaration: target.is(Kind::Nameless) || target.is_aggregate_declaration(),
+            may_reach_declaration: node.is_nameless()
+                || (node.flags.has_any(Flags::DECLARATION) && target.is(Kind::Aggregate)),
         };
         Ok((way ^ u64::from(target.is_item()), Some(edge)))
     }

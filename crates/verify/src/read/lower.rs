@@ -108,6 +108,9 @@ pub fn lower(unit: &Unit, tree: &mut Tree) -> Result<(), Fault> {
     if tree.nodes.is_empty() {
         return Err(gimli::Error::MissingUnitDie.into());
     }
+    if let Some(unclosed) = open.last() {
+        tree.flaw.get_or_insert((unclosed.node, "the unit ends before its list of children does"));
+    }
     open.into_iter().for_each(|unclosed| close(tree, unclosed));
     let mut earlier = 0;
     for (bits, count) in &mut tree.starts {

@@ -57,6 +57,14 @@ pub struct Node {
     pub flags: Flags,
 }
 
+impl Node {
+    /// As [`Kind::Nameless`], without waiting for the item to come from memory.
+    #[inline]
+    pub fn is_nameless(&self) -> bool {
+        self.flags.has_any(Flags::DETACHABLE) && self.tag != gimli::DW_TAG_subprogram
+    }
+}
+
 #[derive(Debug)]
 pub struct Item {
     pub node: u32,

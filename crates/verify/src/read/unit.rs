@@ -28,8 +28,8 @@ pub struct Unit<'a> {
 impl<'a> Unit<'a> {
     pub(super) fn new(program: &'a Program<'a>, index: u32) -> Result<Self, Fault> {
         let header = *program.header(index);
-        if u32::try_from(header.length_including_self()).is_err() {
-            return Err(Fault::Invalid("it is larger than the limit of 4 GiB"));
+        if i32::try_from(header.length_including_self()).is_err() {
+            return Err(Fault::Invalid("it is larger than the limit of 2 GiB"));
         }
         let inner = program.dwarf.unit(header)?;
         let file_count = inner.line_program.as_ref().map_or(0, |it| it.header().file_names().len());

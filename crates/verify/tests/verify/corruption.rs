@@ -83,3 +83,19 @@ fn deep_nesting_and_long_chains_need_no_stack() {
     info[..4].copy_from_slice(&length.to_le_bytes());
     assert_eq!(verify_meaning(&nested, &nested).unwrap(), []);
 }
+
+#[test]
+fn deeply_nested_scopes_need_no_stack() {
+    const DEPTH: usize = 30_000;
+    for scope in ["namespace name=n", "structure_type name=s", "subprogram name=f"] {
+        let mut nested = assemble(&format!("compile_unit\n {scope}\n  typedef name=t"));
+        let info = bytes_mut(&mut nested, ".debug_info");
+        // The scope's entry is its code, a letter and a zero.
+        let entry = info[12..15].repeat(DEPTH);
+        info.splice(12..12, entry);
+        info.extend([0; DEPTH]);
+        let length = info.len() as u32 - 4;
+        info[..4].copy_from_slice(&length.to_le_bytes());
+        assert_eq!(verify_meaning(&nested, &nested).unwrap(), [], "{scope}");
+    }
+}

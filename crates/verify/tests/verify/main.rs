@@ -2,7 +2,10 @@
 
 mod container;
 mod corruption;
+mod indexes;
 mod mutation;
 mod notation;
 mod programs;
 mod rewrites;
+mod sharing;
+mod survey;

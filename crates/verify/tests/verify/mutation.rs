@@ -1,14 +1,13 @@
 //! Changes one fact at a time in real compiler output, at seeded places, and expects a report.
 
-use std::ops::Range;
-
-use dwindle_dwarf::{Reader, Sections};
+use dwindle_dwarf::Sections;
 use dwindle_testkit::{Scratch, require};
 use dwindle_verify::{Difference, verify_meaning, verify_sections};
 use fastrand::Rng;
-use gimli::{AttributeValue as Value, DwAt, DwTag, LineInstruction};
+use gimli::AttributeValue as Value;
 
 use crate::programs::{C, build, bytes_mut, load};
+use crate::survey::{Entry, Survey, apply, assert_reported};
 
 const TRIES_PER_KIND: usize = 25;
 
@@ -21,224 +20,6 @@ const COMPILERS: [&str; 7] = [
     "clang -gdwarf-4 -O2",
     "clang++ -g -O2",
 ];
-
-/// Where an attribute's value lies in `.debug_info`.
-struct Field<'a> {
-    bytes: Range<usize>,
-    name: DwAt,
-    value: Value<Reader<'a>>,
-    entry: usize,
-}
-
-struct Entry {
-    bytes: Range<usize>,
-    tag: DwTag,
-    name: Option<Vec<u8>>,
-    has_children: bool,
-    unit: usize,
-}
-
-/// A map of a file's DWARF.
-struct Survey<'a> {
-    sections: &'a Sections<'a>,
-    dwarf: gimli::Dwarf<Reader<'a>>,
-    units: Vec<gimli::Unit<Reader<'a>>>,
-    entries: Vec<Entry>,
-    fields: Vec<Field<'a>>,
-}
-
-/// New bytes for a place in a section.
-type Patch = (&'static str, usize, Vec<u8>);
-
-impl<'a> Survey<'a> {
-    fn new(sections: &'a Sections<'a>) -> Self {
-        let dwarf = sections.dwarf();
-        let units: Vec<_> = dwarf.units().map(|it| dwarf.unit(it.unwrap()).unwrap()).collect();
-        let (mut entries, mut fields) = (Vec::new(), Vec::new());
-        for (index, unit) in units.iter().enumerate() {
-            let base = unit.offset().0;
-            let mut raw = unit.entries_raw(None).unwrap();
-            while !raw.is_empty() {
-                let start = base + raw.next_offset().0;
-                let Some(abbreviation) = raw.read_abbreviation().unwrap() else { continue };
-                let mut name = None;
-                for &spec in abbreviation.attributes() {
-                    let from = base + raw.next_offset().0;
-                    let value = raw.read_attribute(spec).unwrap().value();
-                    let bytes = from..base + raw.next_offset().0;
-                    if spec.name() == gimli::DW_AT_name {
-                        name = Some(dwarf.attr_string(unit, value).unwrap().to_vec());
-                    }
-                    fields.push(Field { bytes, name: spec.name(), value, entry: entries.len() });
-                }
-                let (tag, has_children) = (abbreviation.tag(), abbreviation.has_children());
-                let bytes = start..base + raw.next_offset().0;
-                entries.push(Entry { bytes, tag, name, has_children, unit: index });
-            }
-        }
-        Self { sections, dwarf, units, entries, fields }
-    }
-
-    fn unit_of(&self, field: &Field) -> &gimli::Unit<Reader<'a>> {
-        &self.units[self.entries[field.entry].unit]
-    }
-
-    fn named(&self, names: &[DwAt]) -> impl Iterator<Item = &Field<'a>> {
-        self.fields.iter().filter(|field| names.contains(&field.name) && !field.bytes.is_empty())
-    }
-
-    fn flip(&self, section: &'static str, at: usize) -> Patch {
-        (section, at, vec![self.sections.get(section)[at] ^ 1])
-    }
-
-    fn offset_in(&self, section: &str, bytes: Reader) -> usize {
-        bytes.as_ptr() as usize - self.sections.get(section).as_ptr() as usize
-    }
-
-    fn constants(&self, names: &[DwAt]) -> Vec<Patch> {
-        let flip = |field: &Field| match field.value {
-            Value::Exprloc(_) => self.flip(".debug_info", field.bytes.end - 1),
-            _ => self.flip(".debug_info", field.bytes.start),
-        };
-        self.named(names).map(flip).collect()
-    }
-
-    fn names(&self) -> Vec<Patch> {
-        let flip = |field: &Field<'a>| {
-            let text = self.dwarf.attr_string(self.unit_of(field), field.value).unwrap();
-            let section = match field.value {
-                Value::String(_) => ".debug_info",
-                Value::DebugLineStrRef(_) => ".debug_line_str",
-                _ => ".debug_str",
-            };
-            self.flip(section, self.offset_in(section, text))
-        };
-        self.named(&[gimli::DW_AT_name, gimli::DW_AT_linkage_name]).map(flip).collect()
-    }
-
-    fn target(&self, field: &Field) -> Option<usize> {
-        match field.value {
-            Value::UnitRef(offset) => Some(self.unit_of(field).offset().0 + offset.0),
-            Value::DebugInfoRef(offset) => Some(offset.0),
-            _ => None,
-        }
-    }
-
-    /// Gives a variable or member a base type of its unit in place of the one that it had.
-    fn types(&self) -> Vec<Patch> {
-        let retype = |field: &Field| {
-            let unit = self.entries[field.entry].unit;
-            let old = self.entries.iter().find(|it| Some(it.bytes.start) == self.target(field))?;
-            let is_other = |it: &&Entry| it.tag == gimli::DW_TAG_base_type && it.name != old.name;
-            let new = self.entries.iter().filter(|it| it.unit == unit).find(is_other)?;
-            let is_local = matches!(field.value, Value::UnitRef(_));
-            let offset = new.bytes.start - if is_local { self.units[unit].offset().0 } else { 0 };
-            let has_fixed_width = field.bytes.len() >= 4;
-            let bytes = offset.to_le_bytes()[..field.bytes.len()].to_vec();
-            has_fixed_width.then_some((".debug_info", field.bytes.start, bytes))
-        };
-        self.named(&[gimli::DW_AT_type]).filter_map(retype).collect()
-    }
-
-    /// Moves the end of a range by one byte. Which bytes of a list do that is found by trying.
-    fn range_lists(&self) -> Vec<Patch> {
-        let mut patches = Vec::new();
-        for field in self.named(&[gimli::DW_AT_ranges]) {
-            let unit = self.unit_of(field);
-            let section = if unit.version() >= 5 { ".debug_rnglists" } else { ".debug_ranges" };
-            let start = self.dwarf.attr_ranges_offset(unit, field.value).unwrap().unwrap();
-            let read = |sections: &Sections| {
-                let ranges = sections.dwarf().ranges(unit, start).ok()?;
-                ranges.collect::<Result<Vec<_>, _>>().ok()
-            };
-            let old = read(self.sections).unwrap();
-            let end = (start.0 + 24).min(self.sections.get(section).len());
-            let is_resized = |patch: &Patch| {
-                let new = read(&apply(self.sections, patch)).unwrap_or_default();
-                new.len() == old.len()
-                    && old.iter().zip(new).any(|(old, new)| old.end == new.end ^ 1)
-            };
-            patches.extend((start.0..end).map(|at| self.flip(section, at)).filter(is_resized));
-        }
-        patches
-    }
-
-    /// Moves a variable to another register or stack slot, in an entry or in a list.
-    fn locations(&self, in_lists: bool) -> Vec<Patch> {
-        let mut patches = Vec::new();
-        let mut note = |section, expression: gimli::Expression<Reader>| {
-            let at = self.offset_in(section, expression.0);
-            match expression.0.first().map(|&opcode| gimli::DwOp(opcode)) {
-                Some(gimli::DW_OP_fbreg | gimli::DW_OP_addr) => {
-                    patches.push(self.flip(section, at + 1))
-                }
-                Some(gimli::DwOp(0x50..=0x8f)) => patches.push(self.flip(section, at)),
-                _ => {}
-            }
-        };
-        for field in self.named(&[gimli::DW_AT_location]) {
-            let unit = self.unit_of(field);
-            let section = if unit.version() >= 5 { ".debug_loclists" } else { ".debug_loc" };
-            match (field.value, self.dwarf.attr_locations(unit, field.value).unwrap()) {
-                (Value::Exprloc(expression), _) if !in_lists => note(".debug_info", expression),
-                (_, Some(list)) if in_lists => list.for_each(|it| note(section, it.unwrap().data)),
-                _ => {}
-            }
-        }
-        patches
-    }
-
-    /// Changes a special opcode, and with it the line of a row.
-    fn line_rows(&self) -> Vec<Patch> {
-        let mut patches = Vec::new();
-        for header in
-            self.units.iter().filter_map(|unit| Some(unit.line_program.as_ref()?.header()))
-        {
-            let mut instructions = header.instructions();
-            let program = header.raw_program_buf();
-            let mut special = Vec::new();
-            while let Some(instruction) = instructions.next_instruction(header).unwrap() {
-                special.extend(
-                    matches!(instruction, LineInstruction::Special(_)).then_some(instruction),
-                );
-            }
-            // The same byte may be an operand elsewhere: take those that occur only as opcodes.
-            for (at, &byte) in program.iter().enumerate() {
-                let as_opcode = special.iter().filter(|&&it| it == LineInstruction::Special(byte));
-                if byte ^ 1 >= header.opcode_base()
-                    && as_opcode.count() == program.iter().filter(|&&other| other == byte).count()
-                {
-                    patches.push(
-                        self.flip(".debug_line", self.offset_in(".debug_line", program) + at),
-                    );
-                }
-            }
-        }
-        patches
-    }
-
-    /// Cuts an entry out of the last unit, and mends the references and the unit's length.
-    fn without(&self, entry: &Entry) -> Sections<'a> {
-        let mut sections = self.sections.clone();
-        let info = bytes_mut(&mut sections, ".debug_info");
-        let mut shorten = |at: usize| {
-            let number = u32::from_le_bytes(info[at..at + 4].try_into().unwrap());
-            info[at..at + 4].copy_from_slice(&(number - entry.bytes.len() as u32).to_le_bytes());
-        };
-        shorten(self.units[entry.unit].offset().0);
-        for field in self.fields.iter().filter(|it| self.target(it) > Some(entry.bytes.start)) {
-            shorten(field.bytes.start);
-        }
-        info.drain(entry.bytes.clone());
-        sections
-    }
-}
-
-fn apply<'a>(sections: &Sections<'a>, (section, at, bytes): &Patch) -> Sections<'a> {
-    let mut sections = sections.clone();
-    bytes_mut(&mut sections, section)[*at..][..bytes.len()].copy_from_slice(bytes);
-    sections
-}
 
 fn report(before: &Sections, after: &Sections) -> Vec<Difference> {
     verify_sections(before, after).unwrap()
@@ -368,11 +149,7 @@ fn changed_macro_view_index_and_frame_are_caught() {
         (survey.flip(".debug_frame", 8), "\".debug_frame\" changed"),
     ];
     for (patch, expected) in patches {
-        let differences = report(&program, &apply(&program, &patch));
-        assert!(
-            differences.iter().any(|it| it.what.contains(expected)),
-            "{expected}: {differences:?}"
-        );
+        assert_reported(&program, &patch, expected);
     }
 }
 
@@ -386,5 +163,51 @@ fn changed_table_of_a_split_unit_is_caught() {
         let differences =
             report(&program, &apply(&program, &Survey::new(&program).flip(".debug_addr", last)));
         assert!(differences.iter().any(|it| it.what.contains(".dwo")), "{differences:?}");
+    }
+}
+
+#[test]
+fn no_byte_of_an_entry_can_change_unnoticed() {
+    require!("gcc", "dwz");
+    let scratch = Scratch::new();
+    let before = load(&scratch.compile("gcc -g -O2 -gno-variable-location-views", C, "before"));
+    scratch.run("dwz before -o after");
+    let after = load(&scratch.path("after"));
+    let survey = Survey::new(&after);
+    // A root also has attributes that no entry of its unit happens to depend on.
+    let is_root = |entry: &Entry| {
+        [gimli::DW_TAG_compile_unit, gimli::DW_TAG_partial_unit].contains(&entry.tag)
+    };
+    // DWARF 5 gives the unit's own file two numbers.
+    let files: Vec<_> = survey
+        .named(&[gimli::DW_AT_decl_file, gimli::DW_AT_call_file])
+        .map(|it| it.bytes.start)
+        .collect();
+    let mut random = Rng::with_seed(3);
+    for entry in survey.entries.iter().filter(|entry| !is_root(entry)) {
+        for at in entry.bytes.clone().filter(|at| !files.contains(at)) {
+            let patch =
+                (".debug_info", at, vec![after.get(".debug_info")[at] ^ 1 << random.u8(..8)]);
+            let verdict = verify_sections(&before, &apply(&after, &patch));
+            assert!(!verdict.is_ok_and(|it| it.is_empty()), "{}: missed {patch:x?}", entry.tag);
+        }
+    }
+}
+
+#[test]
+fn field_that_would_mislead_a_reader_is_caught() {
+    require!("gcc");
+    let program = build("gcc -g -O2");
+    let survey = Survey::new(&program);
+    let last = program.get(".debug_aranges").len() - 16;
+    let patches = [
+        (survey.constants(&[gimli::DW_AT_sibling]).remove(0), "DW_AT_sibling"),
+        (survey.flip(".debug_rnglists", 4), ".debug_rnglists has a wrong header"),
+        (survey.flip(".debug_loclists", 6), ".debug_loclists has a wrong header"),
+        (survey.flip(".debug_aranges", last), ".debug_aranges has a wrong header or end"),
+        (survey.flip(".debug_line", 18), "misstates the length of an opcode"),
+    ];
+    for (patch, expected) in patches {
+        assert_reported(&program, &patch, expected);
     }
 }

@@ -1,8 +1,8 @@
 //! Assembles DWARF 4 from an outline, so that a test can spell out a file before and after.
 //!
 //! A line is `[label:] tag attribute...`, and deeper lines are its children. An attribute is `flag`,
-//! `name=text`, `name=12` or `name=@label`. `low_pc` is an address, and `location` that of a static.
-//! Code lies from 4096 on, so `low_pc=0` is dead.
+//! `name=text`, `name=12`, `name=@label`, or `name=^12` for an offset in a common file.
+//! `low_pc` is an address, and `location` that of a static. Code lies from 4096 on, so `low_pc=0` is dead.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -90,6 +90,10 @@ impl<'a> Assembler<'a> {
     fn value(&mut self, name: &str, value: &'a str) -> gimli::DwForm {
         let (form, bytes) = match (name, value.parse::<u64>(), value.strip_prefix('@')) {
             _ if value.is_empty() => (gimli::DW_FORM_flag_present, vec![]),
+            _ if value.starts_with('^') => (
+                gimli::DW_FORM_GNU_ref_alt,
+                value[1..].parse::<u32>().unwrap().to_le_bytes().into(),
+            ),
             ("low_pc", Ok(address), _) => (gimli::DW_FORM_addr, address.to_le_bytes().into()),
             ("location", Ok(address), _) => (
                 gimli::DW_FORM_exprloc,

@@ -5,11 +5,11 @@ use dwindle_verify::verify_sections;
 use crate::notation::assemble;
 
 /// A file before and after a right rewrite.
-struct Rewrite(&'static str, &'static str);
+pub struct Rewrite(&'static str, &'static str);
 
 impl Rewrite {
     #[track_caller]
-    fn new(before: &'static str, after: &'static str) -> Self {
+    pub fn new(before: &'static str, after: &'static str) -> Self {
         let rewrite = Self(before, after);
         assert_eq!(rewrite.report(after), "");
         rewrite
@@ -22,7 +22,7 @@ impl Rewrite {
 
     /// With the last `right` of the output made `wrong`, the report must say `expected`.
     #[track_caller]
-    fn refuses(&self, right: &str, wrong: &str, expected: &str) -> &Self {
+    pub fn refuses(&self, right: &str, wrong: &str, expected: &str) -> &Self {
         let (head, tail) = self.1.rsplit_once(right).expect(right);
         let report = self.report(&format!("{head}{wrong}{tail}"));
         assert!(report.contains(expected), "{right:?} -> {wrong:?} gave {report:?}");
