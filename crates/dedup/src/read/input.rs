@@ -69,11 +69,12 @@ impl<'a> Input<'a> {
         &self.programs[unit.program]
     }
 
-    /// The string in a `.debug_str`, by its offset plus its program's origin.
-    pub fn string(&self, position: u64) -> Result<&'a [u8]> {
+    /// Given an offset in a `.debug_str` plus its program's origin: the string that holds it, and how
+    /// far into that it is.
+    pub fn whole_string(&self, position: u64) -> Result<(&'a [u8], u64)> {
         let last = self.programs.len() - 1;
         let program = &self.programs[last.min((position / PROGRAM_SPAN) as usize)];
-        program.strings.get(position - program.origin)
+        program.strings.whole(position - program.origin)
     }
 
     /// The index of the unit whose entries span `position`.

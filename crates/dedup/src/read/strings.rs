@@ -48,6 +48,13 @@ impl<'a> Strings<'a> {
         string_at(self.names, offset, ".debug_str")
     }
 
+    /// The longest string whose tail starts at `offset`, and how many bytes it has before that.
+    pub fn whole(&self, offset: u64) -> Result<(&'a [u8], u64)> {
+        let end = self.get(offset)?.len() + offset as usize;
+        let start = memchr::memrchr(0, &self.names[..offset as usize]).map_or(0, |zero| zero + 1);
+        Ok((&self.names[start..end], offset - start as u64))
+    }
+
     pub fn get_path(&self, offset: u64) -> Result<&'a [u8]> {
         string_at(self.paths, offset, ".debug_line_str")
     }

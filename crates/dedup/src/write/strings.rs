@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
+
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::Result;
@@ -23,21 +23,28 @@ impl Names {
         Names { by_content: Some(HashMap::new()), ..Names::default() }
     }
 
-    /// The new offset of the string that [`Input::string`] finds at `position`.
+    /// The new offset of the string that starts at `position`, as [`Input::whole_string`] counts.
     #[inline]
     pub fn offset(&mut self, input: &Input, position: u64) -> Result<u64> {
-        let new = match self.moved.entry(position) {
-            Entry::Occupied(known) => return Ok(*known.get()),
-            Entry::Vacant(new) => new,
-        };
-        let (string, end) = (input.string(position)?, self.bytes.len() as u64);
-        let known = self.by_content.as_mut();
-        let start = known.map_or(end, |known| *known.entry(xxh3_128(string)).or_insert(end));
-        if start == end {
-            self.bytes.extend_from_slice(string);
-            self.bytes.push(0);
+        self.moved.get(&position).copied().map_or_else(|| self.add(input, position), Ok)
+    }
+
+    /// A string that was the tail of a longer one stays so.
+    fn add(&mut self, input: &Input, position: u64) -> Result<u64> {
+        let (string, skipped) = input.whole_string(position)?;
+        let start = *self.moved.entry(position - skipped).or_insert_with(|| {
+            let (end, known) = (self.bytes.len() as u64, self.by_content.as_mut());
+            let start = known.map_or(end, |known| *known.entry(xxh3_128(string)).or_insert(end));
+            if start == end {
+                self.bytes.extend_from_slice(string);
+                self.bytes.push(0);
+            }
+            start
+        });
+        if skipped != 0 {
+            self.moved.insert(position, start + skipped);
         }
-        Ok(*new.insert(start))
+        Ok(start + skipped)
     }
 }
 
