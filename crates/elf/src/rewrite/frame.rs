@@ -51,6 +51,10 @@ impl ElfFile {
     /// are loaded lose their bytes, notes aside, and so do relocations.
     pub fn frame_of_debug_file(&self) -> Result<ElfFile> {
         self.check_layout()?;
+        let stored = self.sections().iter().map(|it| it.file_range().end - it.file_range().start);
+        if stored.fold(0, u64::saturating_add) > 2 * self.source.len() {
+            return Err(Error::Corrupt("its sections overlap".into()));
+        }
         let mut sections = self.sections().to_vec();
         let mut bytes = self.head_of_debug_file(&mut sections);
         for section in sections.iter_mut().filter(|it| it.has_bytes() && !is_loaded_note(it)) {

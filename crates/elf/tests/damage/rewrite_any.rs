@@ -33,6 +33,10 @@ fn rewrite(path: &Path, edit: Edit) -> Result<()> {
         }
         Contents::Elf(old) => {
             let _ = (old.is_firmware(), old.is_common_file()?);
+            if let (true, Ok(frame)) = (old.has_debug_info(), old.frame_of_debug_file()) {
+                assert_eq!(frame.sections().len(), old.sections().len());
+                assert!(old.removable_symbols().iter().all(|section| !section.is_allocated()));
+            }
             let Some(plan) = old.plan(edit)? else { return Ok(()) };
             draft.write_elf(plan)?;
             let Contents::Elf(new) = draft.read_back().unwrap() else { panic!("not ELF") };

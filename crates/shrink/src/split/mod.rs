@@ -34,6 +34,7 @@ impl Split {
         let link = elf.section(COMMON_LINK).map(|link| elf.raw_bytes(link));
         Some(match (elf.build_id().filter(|id| id.len() > 1), link) {
             (None, _) => Err("it has no build ID; link it with -Wl,--build-id"),
+            _ if elf.section(".debug_sup").is_some() => Err("it links a supplementary file"),
             (_, Some(_)) if self.keep == Keep::Lines => Err("its names are in a common file"),
             (_, Some(link)) if !link.starts_with(b"/") => {
                 Err("the relative path to its common file would break")
