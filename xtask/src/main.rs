@@ -33,7 +33,7 @@ enum Task {
         /// Measure only these tables, and keep the others' figures
         #[arg(long, value_delimiter = ',', value_parser = bench::table_names())]
         tables: Vec<String>,
-        /// The most runs of one command; the median counts
+        /// The most runs of one command; the fastest counts
         #[arg(long, default_value_t = 5)]
         runs: usize,
     },

@@ -21,8 +21,8 @@ const ENOUGH_SECONDS: f64 = 3.0;
 const LIST_LOSSES: &str = r#"dwindle verify -q "$IN" out 2>&1 |
     grep -Ev 'they differ$|section "\.(sym|str|shstr)tab" changed$' || true"#;
 
-/// The run with the median wall time, or why the tool has no result.
-pub fn median(
+/// The fastest run, which other work disturbed least, or why the tool has no result.
+pub fn fastest(
     shell: &Shell,
     reset: &str,
     tool: &Tool,
@@ -48,7 +48,7 @@ pub fn median(
         let megabytes = debug_bytes.unwrap_or(0) as f64 / 1e6;
         return Ok(Err(format!("its {megabytes:.1} MB do not verify")));
     }
-    Ok(Ok(Cost { debug_bytes, ..costs[(costs.len() - 1) / 2] }))
+    Ok(Ok(Cost { debug_bytes, ..costs[0] }))
 }
 
 /// Of an ELF file, or of all those in a folder.

@@ -44,7 +44,7 @@ pub fn run(shell: &Shell, inputs: &[&Input], selection: &[String], runs: usize) 
             for tool in table.tools() {
                 let cost = match measured.get(tool.line) {
                     Some(known) => Clone::clone(known),
-                    None => measure::median(&shell, table.reset, tool, runs)?,
+                    None => measure::fastest(&shell, table.reset, tool, runs)?,
                 };
                 let shown = cost.as_ref().map(|cost| format!("{:.2} s", cost.wall_seconds));
                 eprintln!("{}, {}: {}", input.name, tool.name, shown.unwrap_or_else(String::clone));
