@@ -30,6 +30,19 @@ impl<'a> UnitWriter<'_, 'a> {
             Kind::Address => {
                 self.draft.attribute(name, DW_FORM_addr).uint(value, self.encoding.address_size);
             }
+            Kind::File | Kind::Unsigned | Kind::Constant
+                if attribute.form == DW_FORM_implicit_const && self.keeps_implicit_constants =>
+            {
+                self.draft.implicit_const(name, value as i64);
+            }
+            Kind::Unsigned
+                if name == DW_AT_byte_size
+                    && entry.tag == DW_TAG_pointer_type
+                    && self.encoding.version >= 5
+                    && value < 0x40 =>
+            {
+                self.draft.implicit_const(name, value as i64);
+            }
             Kind::File => match &mut self.files {
                 Some(files) => {
                     let number = files.number(self.shared.input, unit, value);

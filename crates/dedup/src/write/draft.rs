@@ -111,6 +111,16 @@ impl Fragment {
     }
 }
 
+pub struct Settled {
+    pub body: Fragment,
+    /// For each label.
+    pub offsets: Vec<u32>,
+    /// For each entry that has one.
+    pub labels: HashMap<EntryKey, Label>,
+    /// How many bytes short references would save.
+    pub excess: i64,
+}
+
 pub struct Draft {
     pub body: Fragment,
     table: OpenTable,
@@ -121,11 +131,13 @@ pub struct Draft {
     abbreviation: Buffer,
     /// The hole for that entry's code, and where in the abbreviation its children flag is.
     undecided: Option<(usize, usize)>,
+    has_short_references: bool,
 }
 
 impl Draft {
-    pub fn new(mut buffer: Buffer, offset_size: u8) -> Self {
+    pub fn new(mut buffer: Buffer, offset_size: u8, has_short_references: bool) -> Self {
         Draft {
+            has_short_references,
             abbreviation: buffer.sibling(),
             table: buffer.open_table(offset_size),
             body: Fragment::new(buffer),
@@ -208,6 +220,9 @@ impl Draft {
 
     #[inline]
     pub fn reference(&mut self, name: DwAt, label: Label) {
+        if self.has_short_references {
+            return self.deferred(name, DW_FORM_ref2, 2, Target::InUnit(label));
+        }
         self.attribute(name, DW_FORM_ref_udata);
         self.hole(label, false);
     }
@@ -218,11 +233,7 @@ impl Draft {
         self.body.reserve(width, target);
     }
 
-    /// Gives the unit's bytes, the offset of each label, and the label of each entry that has one.
-    pub fn finish(
-        mut self,
-        codes: &[u32],
-    ) -> Result<(Fragment, Vec<u32>, HashMap<EntryKey, Label>)> {
+    pub fn finish(mut self, codes: &[u32]) -> Result<Settled> {
         if self.body.buffer.len() + 5 * self.holes.len() > u32::MAX as usize {
             return Err(unsupported!("a unit would be larger than 4 GiB"));
         }
@@ -247,7 +258,9 @@ impl Draft {
         buffer.close_table(&self.table)?;
         let mut body = Fragment { buffer, fixups };
         body.settle(&offsets)?;
-        Ok((body, offsets, self.labels))
+        let references = self.holes.iter().filter(|hole| !hole.is_code);
+        let excess = references.map(|hole| i64::from(hole.width) - 2).sum();
+        Ok(Settled { body, offsets, labels: self.labels, excess })
     }
 
     /// Widens holes until every number fits. Widths only grow, so this ends after a few rounds.

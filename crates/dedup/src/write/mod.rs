@@ -2,6 +2,7 @@
 
 mod abbrev;
 mod attribute;
+mod batch;
 mod buffer;
 mod draft;
 mod entries;
@@ -23,18 +24,12 @@ pub use strings::Names;
 pub use targets::Targets;
 
 use crate::error::Result;
-use crate::graph::{Flags, Graph, NodeId};
+use crate::graph::{Graph, NodeId};
 use crate::index::{self, Indexes};
 use crate::live::DroppedCode;
 use crate::place::Plan;
 use crate::read::{Input, Program};
-use abbrev::Abbreviations;
-use link::FinishedUnit;
-
-/// Units share an abbreviation table until they hold this many input bytes, or are this many.
-/// Some readers decode the table again for each unit, so it must stay small beside them.
-const BATCH_WEIGHT: u64 = 512 << 10;
-const BATCH_UNITS: usize = 32;
+use batch::write_units;
 
 /// Where a partial unit claims to have code, if no program really has any there.
 const TOKEN_ADDRESS: u64 = 1;
@@ -152,60 +147,4 @@ fn write_program<'w, 'a>(
     }
     sections.extend(linker.finish()?);
     Ok(Output { sections, needs_common })
-}
-
-fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> Result<()> {
-    let batches = std::iter::from_fn(|| {
-        let weights = units.iter().map(|&unit| shared.plan.units[unit as usize].weight);
-        let totals = weights.take(BATCH_UNITS).scan(0, |total, weight| {
-            *total += weight;
-            Some(*total)
-        });
-        units.split_off(..totals.take_while(|&total| total <= BATCH_WEIGHT).count().max(1))
-    });
-    crate::ordered::stream(
-        batches,
-        |batch| write_batch(shared, batch),
-        |(abbreviations, units)| linker.append(&abbreviations.bytes, units),
-    )
-}
-
-fn write_batch(shared: &Shared, batch: &[u32]) -> Result<(Buffer, Vec<FinishedUnit>)> {
-    let mut abbreviations = Abbreviations::default();
-    let drafted: Result<Vec<_>> =
-        batch.iter().map(|&home| unit::draft_unit(shared, home, &mut abbreviations)).collect();
-    let mut table = Buffer::new(shared.input.big_endian);
-    let codes = abbreviations.write(&mut table);
-    let finish = |(unit, &home)| {
-        let unit::DraftedUnit {
-            draft,
-            mut locations,
-            ranges,
-            files,
-            code,
-            root,
-            described,
-            namespaces,
-        } = unit;
-        let (body, offsets, labels) = draft.finish(&codes)?;
-        locations.settle(&offsets)?;
-        let is_exported = |key: EntryKey| {
-            files.is_some() || shared.graph[key.node()].is(Flags::FOREIGN_TARGET | Flags::INDEXED)
-        };
-        let exported = labels.into_iter().filter(|&(key, _)| is_exported(key));
-        let exports = exported.map(|(key, label)| (key, offsets[label as usize])).collect();
-        Ok(FinishedUnit {
-            home,
-            body,
-            locations,
-            ranges,
-            files,
-            code,
-            root: offsets[root as usize],
-            described: offsets[described as usize],
-            namespaces: namespaces.into_iter().map(|(id, at)| (id, offsets[at as usize])).collect(),
-            exports,
-        })
-    };
-    Ok((table, drafted?.into_iter().zip(batch).map(finish).collect::<Result<_>>()?))
 }

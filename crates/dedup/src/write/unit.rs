@@ -16,6 +16,15 @@ use crate::read::{
     AddressRange, Attribute, Encoding, Entry, Kind, ListEntry, ListKind, Role, Unit,
 };
 
+/// The choices that hold for all units with one abbreviation table.
+#[derive(Clone, Copy)]
+pub struct Style {
+    /// With a table to itself, the unit keeps the constants that its compiler put in abbreviations.
+    pub is_alone: bool,
+    /// References within a unit take two bytes each, and not one to five.
+    pub has_short_references: bool,
+}
+
 pub struct DraftedUnit {
     pub draft: Draft,
     pub locations: Fragment,
@@ -40,6 +49,7 @@ pub struct UnitWriter<'w, 'a> {
     pub targets: Targets<'w, 'a>,
     pub lists: Lists<'a>,
     pub files: Option<FileTable>,
+    pub keeps_implicit_constants: bool,
     /// The bytes of an expression's reference to a base type.
     pub operand_width: u8,
     /// For each entry that has not ended, the label that its `DW_AT_sibling` leads to.
@@ -54,6 +64,7 @@ pub struct UnitWriter<'w, 'a> {
 pub fn draft_unit(
     shared: &Shared,
     home: u32,
+    style: Style,
     abbreviations: &mut Abbreviations,
 ) -> Result<DraftedUnit> {
     let Shared { input, graph, plan, .. } = *shared;
@@ -65,7 +76,12 @@ pub fn draft_unit(
         shared,
         outliner: Outliner { input, graph, plan, home },
         encoding: source.encoding,
-        draft: Draft::new(buffer.sibling(), source.encoding.offset_size),
+        draft: Draft::new(
+            buffer.sibling(),
+            source.encoding.offset_size,
+            style.has_short_references,
+        ),
+        keeps_implicit_constants: style.is_alone && !is_partial && source.encoding.version >= 5,
         abbreviations,
         targets: Targets::new(shared, home),
         lists: Lists::new(&buffer, source),
