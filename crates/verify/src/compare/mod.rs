@@ -14,6 +14,7 @@ mod graph;
 mod indexed;
 mod matcher;
 mod meanings;
+mod members;
 mod proofs;
 mod rules;
 mod sight;
@@ -36,7 +37,7 @@ use self::unit_check::{Outcome, Workspaces};
 use self::witness::{Mark, Witnesses};
 use crate::error::Result;
 use crate::indexes::Indexes;
-use crate::read::{Entry, Position, Program};
+use crate::read::{Entry, Flags, Position, Program};
 use crate::split::TableStarts;
 use crate::{Difference, MAX_DIFFERENCES};
 
@@ -212,9 +213,13 @@ impl Comparison<'_> {
             );
             findings.extend(made_up?.into_iter().chain(meanings?));
             for unit in shared {
-                findings.extend(
-                    Finding::of_flaw(self.after.root(unit)?).map(|finding| (None, finding)),
-                );
+                let root = self.after.root(unit)?;
+                let claims_code = root.code().next().is_some()
+                    && !root.tree_items().any(|it| it.has(Flags::HAS_CODE));
+                let claim = claims_code.then(|| {
+                    Finding::about_after(root.position(), "it claims code, and has no functions")
+                });
+                findings.extend(Finding::of_flaw(root).or(claim).map(|finding| (None, finding)));
             }
             findings.extend(self.compare_indexed_entries(outcomes)?);
         }

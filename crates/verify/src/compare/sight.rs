@@ -174,8 +174,10 @@ impl<'a> UnitCheck<'a> {
         let may_be_unseen = item.is(Kind::Function)
             && (matcher.effort == Effort::Thorough
                 || matcher.graph.counterpart(item.id()).is_none());
+        // A merged class is marked by its first copy, and its other members by later ones.
+        let may_add_marks = matcher.effort == Effort::Thorough && item.item().member_count > 0;
         for &candidate in &self.candidates {
-            if !matcher.comparison.witnesses.item_has(candidate, enough)
+            if (may_add_marks || !matcher.comparison.witnesses.item_has(candidate, enough))
                 && (matcher.sees(candidate.unit()) || may_be_unseen)
                 && (extent == Extent::Head || is_alike(item, matcher.rewritten(candidate)?))
             {

@@ -73,6 +73,25 @@ fn each_unit_must_see_what_a_shared_unit_of_the_original_held() {
 }
 
 #[test]
+fn member_may_be_in_each_of_two_merged_classes() {
+    Rewrite::new(
+        "compile_unit name=a.cc language=4
+           class_type name=Box byte_size=8
+           class_type name=Box byte_size=8
+             subprogram name=open declaration",
+        "shared: partial_unit language=4 low_pc=1 high_pc=1
+           class_type name=Box byte_size=8
+             subprogram name=open declaration
+           class_type name=Box byte_size=8
+             subprogram name=open declaration
+         compile_unit name=a.cc language=4
+           imported_unit import=@shared",
+    )
+    .refuses("name=open", "name=shut", "Box::shut")
+    .refuses("low_pc=1", "low_pc=4096", "it claims code");
+}
+
+#[test]
 fn declaration_gets_no_definition_that_only_another_file_had() {
     require!("gcc");
     let scratch = Scratch::new();
