@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use dwindle_dwarf::read::{Entry, Error, Lines, Lookup, Memo, Row, SourceFile, Unit};
+use dwindle_dwarf::read::{Entry, Error, Lines, Lookup, Memo, Row, SectionId, SourceFile, Unit};
 use gimli::constants as dw;
 
 use crate::inlines::Inlines;
@@ -110,8 +110,10 @@ impl Symbolizer {
 
     pub(crate) fn reader(&self, offset: u64) -> UnitReader<'_> {
         let mut fault = None;
-        let unit = self.debug.as_ref().ok().map(|debug| debug.unit(offset)).transpose();
-        let unit = keep_fault(unit, &mut fault);
+        let unit = self.debug.as_ref().ok().and_then(|debug| {
+            debug.section(SectionId::DebugInfo).expect_rereading(offset);
+            keep_fault(debug.unit(offset).map(Some), &mut fault)
+        });
         UnitReader {
             lines: unit.and_then(|unit| keep_fault(unit.lines(), &mut fault)),
             // A skeleton may describe the inlined calls itself.

@@ -188,6 +188,13 @@ impl<'a> LazyBytes<'a> {
         self.fill(&Request { may_use_pool: true, ..self.request(&wanted) })
     }
 
+    /// Decompresses the chunk that holds `offset` and keeps all of it, on this thread.
+    pub fn keep_chunk(&self, offset: usize) -> Result<()> {
+        self.check(&(offset..offset.saturating_add(1)))?;
+        let wanted = self.lacking(&self.chunks.span(offset / self.chunks.chunk_size))?;
+        self.fill(&self.request(&wanted))
+    }
+
     fn lacking(&self, range: &Range<usize>) -> Result<Vec<usize>> {
         self.check(range)?;
         Ok(self.chunks.covering(range).filter(|&index| self.chunks.lacks(index, range)).collect())

@@ -71,7 +71,7 @@ impl DebugFile {
         })
     }
 
-    fn scan_aranges(
+    pub(super) fn scan_aranges(
         &self,
         mut visit: impl FnMut(u64, Range<u64>) -> ControlFlow<()>,
     ) -> Result<()> {

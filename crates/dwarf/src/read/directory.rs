@@ -2,10 +2,11 @@
 //!
 //! Only a unit's header says where the next unit starts, and reading all headers would inflate most
 //! shards. So the search for the unit behind a reference starts at the nearest unit already known.
-//! The referring unit's imports usually name the very one.
+//! The referring unit's imports usually name the very one, and `.debug_aranges` names those with code.
 
 use std::collections::{BTreeMap, HashMap};
 use std::iter;
+use std::ops::ControlFlow;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use gimli::constants as dw;
@@ -18,6 +19,7 @@ use super::{DebugFile, Encoding, Entry, Error, Memo, Result, SectionId, Unit, Va
 pub(super) struct Directory {
     pub units: Memo<(SectionId, u64), Result<UnitData>>,
     landmarks: RwLock<BTreeMap<u64, Landmark>>,
+    listed_noted: OnceLock<()>,
     types: OnceLock<HashMap<u64, Header>>,
 }
 
@@ -25,9 +27,9 @@ pub(super) struct Directory {
 #[derive(Clone, Copy)]
 enum Landmark {
     EndsAt(u64),
-    /// Worked out from an import, on the guess that both units have the same kind of header.
-    Guessed {
-        root: u64,
+    /// Not checked yet. An import names only the root, so the size of its header is a guess.
+    Claimed {
+        root: Option<u64>,
     },
 }
 
@@ -77,16 +79,19 @@ impl DebugFile {
         loop {
             let start = match self.landmark_before(offset) {
                 Some((start, Landmark::EndsAt(end))) if offset < end => return self.unit(start),
-                Some((_, Landmark::EndsAt(end))) => end,
-                Some((start, Landmark::Guessed { root })) => {
-                    if !Header::parse(info, SectionId::DebugInfo, start)
-                        .is_ok_and(|it| it.root == root)
-                    {
+                Some((start, Landmark::Claimed { root })) => {
+                    let header = Header::parse(info, SectionId::DebugInfo, start);
+                    if !header.is_ok_and(|header| root.is_none_or(|root| root == header.root)) {
                         self.landmarks().remove(&start);
                         continue;
                     }
                     start
                 }
+                _ if self.directory.listed_noted.get().is_none() => {
+                    self.directory.listed_noted.get_or_init(|| self.note_listed_units());
+                    continue;
+                }
+                Some((_, Landmark::EndsAt(end))) => end,
                 None => 0,
             };
             let end = Header::end_of(info, start)?;
@@ -95,6 +100,17 @@ impl DebugFile {
             landmarks.extract_if(start..end, |_, _| true).for_each(drop);
             landmarks.insert(start, Landmark::EndsAt(end));
         }
+    }
+
+    /// This only saves time, so it may fail.
+    fn note_listed_units(&self) {
+        let mut last = None;
+        let _ = self.scan_aranges(|start, _| {
+            if last.replace(start) != Some(start) {
+                self.landmarks().entry(start).or_insert(Landmark::Claimed { root: None });
+            }
+            ControlFlow::Continue(())
+        });
     }
 
     fn landmark_before(&self, offset: u64) -> Option<(u64, Landmark)> {
@@ -134,7 +150,7 @@ impl<'d> Unit<'d> {
                 _ => continue,
             };
             if let Some((file, start)) = file.zip(root.checked_sub(header_size)) {
-                file.landmarks().entry(start).or_insert(Landmark::Guessed { root });
+                file.landmarks().entry(start).or_insert(Landmark::Claimed { root: Some(root) });
             }
         }
     }

@@ -14,6 +14,10 @@ use super::{Damage, Error, Result};
 /// A smaller section inflates about as quickly as its checkpoints load.
 const MIN_CACHED_SIZE: u64 = 256 << 10;
 
+/// Several shards inflate twice as quickly as one. That is worth their memory if a range is this long.
+const LONG_RANGE: u64 = 2 << 20;
+const LONG_RANGE_STEP: usize = 600 << 10;
+
 pub struct LazySection {
     name: &'static str,
     elf: Arc<ElfFile>,
@@ -100,6 +104,14 @@ impl LazySection {
         }
     }
 
+    /// What follows `offset` is about to be read more than once, so decompress it only once.
+    pub fn expect_rereading(&self, offset: u64) {
+        if let Ok(Store::Compressed(bytes)) = self.store() {
+            // A fault comes up again with the first read.
+            let _ = bytes.keep_chunk(offset as usize);
+        }
+    }
+
     pub fn bytes(&self, range: Range<u64>) -> Result<&[u8]> {
         if range.start > range.end || range.end > self.size()? {
             return Err(self.damaged(range.start, "it ends too soon"));
@@ -173,11 +185,9 @@ impl LazySection {
                 None => self.bytes(start..end)?,
                 Some(chunks) => {
                     // Growing by half keeps a record that never ends from being parsed too often.
-                    let appended = chunks.append(
-                        start as usize + buffer.len(),
-                        buffer.len() / 2 + 1,
-                        &mut buffer,
-                    );
+                    let step = if end - start > LONG_RANGE { LONG_RANGE_STEP } else { 1 };
+                    let step = step.max(buffer.len() / 2);
+                    let appended = chunks.append(start as usize + buffer.len(), step, &mut buffer);
                     appended.map_err(|error| self.unreadable(&error))?;
                     &buffer[..buffer.len().min((end - start) as usize)]
                 }

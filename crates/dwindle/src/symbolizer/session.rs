@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, IoSlice, Write};
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::os::fd::AsFd;
@@ -288,13 +288,20 @@ impl Session {
     }
 
     fn write_in_order(&mut self, count: usize, out: &mut dyn Write) -> io::Result<()> {
-        let mut answers = vec![&[][..]; count];
+        let mut answers = vec![IoSlice::new(&[]); count];
         for Worker { printer, answers: places } in &self.workers {
-            places.iter().for_each(|(index, place)| answers[*index] = &printer.out[place.clone()]);
+            for (index, place) in places {
+                answers[*index] = IoSlice::new(&printer.out[place.clone()]);
+            }
         }
-        let size: usize = self.workers.iter().map(|worker| worker.printer.out.len()).sum();
-        let mut out = BufWriter::with_capacity(size.min(256 << 10), out);
-        answers.iter().try_for_each(|answer| out.write_all(answer))?;
+        let mut rest = &mut answers[..];
+        while !rest.is_empty() {
+            match out.write_vectored(rest) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                written => IoSlice::advance_slices(&mut rest, written?),
+            }
+        }
         for worker in &mut self.workers {
             worker.printer.out.clear();
             worker.answers.clear();

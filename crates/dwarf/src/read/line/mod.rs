@@ -39,8 +39,10 @@ impl<'d> Unit<'d> {
     pub fn lines(self) -> Result<Option<Lines<'d>>> {
         let Some(offset) = self.data.line_table else { return Ok(None) };
         let section = self.file.section(SectionId::DebugLine);
-        let parse =
-            || Ok(Table { header: Header::parse(section, offset)?, marks: Lookup::default() });
+        let parse = || {
+            section.expect_rereading(offset);
+            Ok(Table { header: Header::parse(section, offset)?, marks: Lookup::default() })
+        };
         let table = self.file.line_tables.get(offset, parse).as_ref().map_err(Error::clone)?;
         let directory = self.root()?.text(dw::DW_AT_comp_dir)?;
         Ok(Some(Lines { unit: self, table, compilation_directory: directory.unwrap_or_default() }))
