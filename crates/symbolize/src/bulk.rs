@@ -1,6 +1,6 @@
 //! Many addresses at once: sorted by unit, so that each unit and function is read once, and in parallel.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use dwindle_dwarf::read::SectionId;
 use rayon::prelude::*;
@@ -41,7 +41,33 @@ impl Symbolizer {
         workers: &mut [Worker],
         answer: impl Fn(&mut Worker, usize, &Code<'s>) + Sync,
     ) {
-        rayon::join(|| self.symbols.build_index(), || self.prepare(addresses));
+        let Ok(debug) = &self.debug else { return self.answer_by_unit(addresses, workers, answer) };
+        let touched = BYTES_TOUCHED_PER_ADDRESS.saturating_mul(addresses.len() as u64);
+        let sections = MUCH_READ.map(|id| debug.section(id)).into_iter();
+        for section in sections.filter(|section| section.size().is_ok_and(|size| size <= touched)) {
+            section.expect_many();
+        }
+        debug.expect_many_addresses();
+        // An unsharded section inflates on one thread only, so that thread must never pause.
+        let is_done = AtomicBool::new(false);
+        rayon::join(
+            || {
+                self.answer_by_unit(addresses, workers, &answer);
+                is_done.store(true, Ordering::Relaxed);
+            },
+            || debug.section(SectionId::DebugInfo).read_ahead(|| !is_done.load(Ordering::Relaxed)),
+        );
+    }
+
+    fn answer_by_unit<'s, Worker: Send>(
+        &'s self,
+        addresses: &[u64],
+        workers: &mut [Worker],
+        answer: impl Fn(&mut Worker, usize, &Code<'s>) + Sync,
+    ) {
+        // Builds both indexes at once. A fault comes up again with each address.
+        let index_units = || self.debug.as_ref().map(|debug| debug.listed_unit_at(0)).is_ok();
+        rayon::join(|| self.symbols.build_index(), index_units);
         let locate = |address| self.unit_at(address, || self.symbols.before(address));
         let questions = addresses.iter().enumerate();
         let mut questions: Vec<_> =
@@ -70,17 +96,5 @@ impl Symbolizer {
                 }
             }
         });
-    }
-
-    fn prepare(&self, addresses: &[u64]) {
-        let Ok(debug) = &self.debug else { return };
-        let touched = BYTES_TOUCHED_PER_ADDRESS.saturating_mul(addresses.len() as u64);
-        let sections = MUCH_READ.map(|id| debug.section(id)).into_iter();
-        for section in sections.filter(|section| section.size().is_ok_and(|size| size <= touched)) {
-            section.expect_many();
-        }
-        debug.expect_many_addresses();
-        // Builds the index while the symbols are sorted. A fault comes up again with each address.
-        let _ = debug.listed_unit_at(0);
     }
 }

@@ -127,9 +127,8 @@ impl<'a> LazyBytes<'a> {
 
     /// Says that most of the bytes will be read. From now on, whatever is decoded is kept.
     pub fn keep_all(&self) {
-        if !self.keeps_all.swap(true, Ordering::Relaxed) {
-            self.chunks.expect_all_of(0..self.len());
-        }
+        // Not in huge pages: where a host must back them first, they took twice the system time.
+        self.keeps_all.store(true, Ordering::Relaxed);
     }
 
     /// Lends a range. Keeps little more than that, unless the same chunk had to be decoded before.

@@ -104,6 +104,20 @@ impl LazySection {
         }
     }
 
+    /// Decompresses from the start on while `goes_on`, if most of this section is about to be read.
+    pub fn read_ahead(&self, goes_on: impl Fn() -> bool) {
+        if let (Ok(Store::Compressed(bytes)), true) =
+            (self.store(), self.expects_many.load(Ordering::Relaxed))
+        {
+            let mut starts =
+                (0..bytes.len()).step_by(LONG_RANGE as usize).take_while(|_| goes_on());
+            // A fault comes up again for whoever needs those bytes.
+            let _ = starts.try_for_each(|start| {
+                bytes.get(start..bytes.len().min(start + LONG_RANGE as usize)).map(drop)
+            });
+        }
+    }
+
     /// What follows `offset` is about to be read more than once, so decompress it only once.
     pub fn expect_rereading(&self, offset: u64) {
         if let Ok(Store::Compressed(bytes)) = self.store() {
