@@ -121,6 +121,8 @@ fn split_units_are_found_beside_the_program_and_in_packages() {
         let folder = Folder::built(&format!("{compiler} -O2"));
         let whole = folder.answers("-e program");
         folder.build(&format!("{compiler} -O2 -gsplit-dwarf"));
+        let with_few_files = "exec < addresses; ulimit -Sn 6; dwindle symbolize -e program";
+        assert_same(&folder.run(with_few_files), &whole, compiler);
         assert_same(&folder.answers("-e program"), &whole, compiler);
         folder.run(&format!(
             "{packer} *.dwo -o package; mkdir moved; mv *.dwo moved; cp program moved"
