@@ -31,7 +31,8 @@ impl Compressed {
         } else if section.has(elf::SHF_COMPRESSED) {
             Self::parse_standard::<elf::CompressionHeader32<Endianness>>(file, section).map(Some)
         } else if section.name.starts_with(".zdebug_") {
-            let size = file.raw_bytes(section).strip_prefix(GNU_MAGIC).and_then(<[_]>::first_chunk);
+            let head = read_head(file, section)?;
+            let size = head.strip_prefix(GNU_MAGIC).and_then(<[_]>::first_chunk);
             Ok(size.map(|size| Self {
                 format: Format::Zlib,
                 size: u64::from_be_bytes(*size),
@@ -48,7 +49,8 @@ impl Compressed {
         section: &Section,
     ) -> Result<Self> {
         let name = &section.name;
-        let (header, _) = object::from_bytes::<Header>(file.raw_bytes(section))
+        let head = read_head(file, section)?;
+        let (header, _) = object::from_bytes::<Header>(&head)
             .map_err(|()| Error::Corrupt(format!("{name} ends inside its compression header")))?;
         let format = match header.ch_type(file.endian) {
             elf::ELFCOMPRESS_ZLIB => Format::Zlib,
@@ -98,6 +100,14 @@ impl Compressed {
             _ => Error::Corrupt(format!("{}: {error}", section.name)),
         })
     }
+}
+
+/// As much of a section as any header takes. Through the mapping, this could bring in megabytes.
+fn read_head(file: &ElfFile, section: &Section) -> io::Result<Vec<u8>> {
+    let most = size_of::<elf::CompressionHeader64<Endianness>>() as u64;
+    let mut head = vec![0; section.size.min(most) as usize];
+    file.source.read_at(section.file_range().start, &mut head)?;
+    Ok(head)
 }
 
 /// The standard compression header for a section of this plain size and alignment.

@@ -6,6 +6,11 @@ use crate::compressed::Compressed;
 use crate::{ElfFile, Error, Result, Section};
 
 impl ElfFile {
+    /// Takes the pages that have been read out of this process's memory. They stay readable.
+    pub fn release_pages(&self) {
+        self.source.release(0..self.source.len());
+    }
+
     /// A compressed section of this file, to be decompressed piece by piece. `None` for a plain one.
     pub fn lazy_bytes(&self, section: &Section) -> Result<Option<LazyBytes<'static>>> {
         let Some(compressed) = Compressed::parse(self, section)? else { return Ok(None) };

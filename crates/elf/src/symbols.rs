@@ -8,6 +8,7 @@ use object::{Endianness, Pod, elf};
 use crate::{ElfFile, Result, Section};
 
 const BUFFER_SIZE: usize = 48 << 10;
+const NAME_STEP: usize = 512;
 
 /// An entry of a symbol table.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,24 @@ impl ElfFile {
         let strings = self.sections().get(table.link as usize).map(|it| self.raw_bytes(it));
         let rest = strings.and_then(|strings| strings.get(name as usize..)).unwrap_or_default();
         std::ffi::CStr::from_bytes_until_nul(rest).map_or(&[], |name| name.to_bytes())
+    }
+
+    /// Like [`Self::symbol_name`], but not through the mapping, where one byte can bring in megabytes.
+    pub fn read_symbol_name(&self, table: &Section, name: u32) -> Vec<u8> {
+        let strings = self.sections().get(table.link as usize).map_or(0..0, Section::file_range);
+        let mut text = Vec::new();
+        for offset in (strings.start + u64::from(name)..strings.end).step_by(NAME_STEP) {
+            let chunk = &mut [0; NAME_STEP][..NAME_STEP.min((strings.end - offset) as usize)];
+            if self.source.read_at(offset, chunk).is_err() {
+                break;
+            }
+            let end = chunk.iter().position(|&byte| byte == 0);
+            text.extend_from_slice(&chunk[..end.unwrap_or(chunk.len())]);
+            if end.is_some() {
+                return text;
+            }
+        }
+        Vec::new()
     }
 
     fn visit_symbols<Raw: Sym<Endian = Endianness> + Pod>(

@@ -13,6 +13,8 @@ use crate::FileError;
 use crate::code::Functions;
 use crate::symbols::{Symbol, Symbols};
 
+const LARGE_FILE: usize = 1 << 20;
+
 /// Answers questions about one executable, library, object or debug file, from any number of threads.
 ///
 /// Addresses are those of the file, not those of a process that has loaded it somewhere.
@@ -52,9 +54,15 @@ impl Symbolizer {
         let mut code_sections: Vec<_> =
             code.map(|(section, start)| start..start.saturating_add(section.size)).collect();
         code_sections.sort_by_key(|section| section.start);
+        let symbols = Symbols::new(described, &program);
+        // Reading the headers may have mapped megabytes around them.
+        for file in [described, &program].into_iter().filter(|file| file.bytes().len() > LARGE_FILE)
+        {
+            file.release_pages();
+        }
         Self {
             path: path.into(),
-            symbols: Symbols::new(described, &program),
+            symbols,
             code_sections,
             program,
             debug,

@@ -31,6 +31,8 @@ impl Symbol<'_> {
 pub(crate) struct Symbols {
     tables: Vec<Table>,
     was_asked: AtomicBool,
+    /// The name and the file of the first answer, which is given without the index.
+    first_names: OnceLock<[Vec<u8>; 2]>,
     index: OnceLock<Vec<Record>>,
     /// The hash of each name, mangled and then plain, with its place in `index`.
     by_name: [OnceLock<Vec<(u64, usize)>>; 2],
@@ -76,8 +78,8 @@ impl Symbols {
                 mini.into_iter().chain(table(program, elf::SHT_DYNSYM)).collect()
             }
         };
-        let (was_asked, index, by_name, hasher) = Default::default();
-        Self { tables, was_asked, index, by_name, hasher }
+        let (was_asked, first_names, index, by_name, hasher) = Default::default();
+        Self { tables, was_asked, first_names, index, by_name, hasher }
     }
 
     /// Whether every function has a symbol, and not only the exported ones.
@@ -87,20 +89,22 @@ impl Symbols {
 
     /// The nearest symbol at or before an address.
     pub fn before(&self, address: u64) -> Option<Symbol<'_>> {
-        let mut best: Option<Record> = None;
         if self.index.get().is_some() || self.was_asked.swap(true, Ordering::Relaxed) {
             let index = self.index();
-            best =
-                index[..index.partition_point(|record| record.address <= address)].last().copied();
-        } else {
-            self.for_each(|record| {
-                if record.address <= address && best.is_none_or(|best| best.rank() <= record.rank())
-                {
-                    best = Some(record);
-                }
-            });
+            let before = &index[..index.partition_point(|record| record.address <= address)];
+            return before.last().map(|&record| self.symbol(record));
         }
-        best.map(|record| self.symbol(record))
+        let mut best: Option<Record> = None;
+        self.for_each(|record| {
+            if record.address <= address && best.is_none_or(|best| best.rank() <= record.rank()) {
+                best = Some(record);
+            }
+        });
+        let record = best?;
+        let Table { file, section, .. } = &self.tables[record.table as usize];
+        let read = || [record.name, record.file_name].map(|it| file.read_symbol_name(section, it));
+        let [name, file_name] = self.first_names.get_or_init(read);
+        Some(self.with_names(record, name, file_name))
     }
 
     /// By address.
@@ -141,13 +145,20 @@ impl Symbols {
     }
 
     fn symbol(&self, record: Record) -> Symbol<'_> {
-        let Table { file, section, section_addresses } = &self.tables[record.table as usize];
+        let Table { file, section, .. } = &self.tables[record.table as usize];
+        let [name, file_name] =
+            [record.name, record.file_name].map(|it| file.symbol_name(section, it));
+        self.with_names(record, name, file_name)
+    }
+
+    fn with_names<'s>(&self, record: Record, name: &'s [u8], file_name: &'s [u8]) -> Symbol<'s> {
+        let Table { file, section_addresses, .. } = &self.tables[record.table as usize];
         let home = record.section as usize;
         Symbol {
-            name: file.symbol_name(section, record.name),
+            name,
             address: record.address,
             size: record.size,
-            file: (record.file_name != 0).then(|| file.symbol_name(section, record.file_name)),
+            file: (record.file_name != 0).then_some(file_name),
             section_end: section_addresses[home].saturating_add(file.sections()[home].size),
         }
     }
