@@ -112,7 +112,7 @@ fn decode(before: &Sections, after: &Sections, mut common: CommonFiles) -> Resul
     let after = Program::new(Side::After, after, common.after.map(CommonFile::program))?;
     differences.extend(compare_framing(&before, &after));
     let catalog = common.after.map(CommonFile::catalog).transpose()?;
-    differences.extend(compare::programs(&before, &after, catalog)?);
+    differences.extend(compare::programs(before, after, catalog)?);
     differences.truncate(MAX_DIFFERENCES);
     Ok(differences)
 }

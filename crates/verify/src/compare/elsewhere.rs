@@ -21,19 +21,21 @@ impl Sight {
     }
 }
 
+/// For each partial unit of the original, the rank of the first unit that sees it.
+pub type Importers = OnceLock<Result<Vec<Option<u32>>>>;
+
 pub struct Elsewhere<'a> {
     before: &'a Program<'a>,
     after: &'a Program<'a>,
     /// The full units of the rewritten file, by rank.
     units: Vec<(u32, OnceLock<Result<Sight>>)>,
-    /// For each partial unit of the original, the rank of the first unit that sees it.
-    importers: OnceLock<Result<Vec<Option<u32>>>>,
+    importers: &'a Importers,
 }
 
 impl<'a> Elsewhere<'a> {
-    pub fn new(before: &'a Program<'a>, after: &'a Program<'a>) -> Self {
+    pub fn new(before: &'a Program<'a>, after: &'a Program<'a>, importers: &'a Importers) -> Self {
         let units = after.full_units().into_iter().map(|unit| (unit, OnceLock::new())).collect();
-        Self { before, after, units, importers: OnceLock::new() }
+        Self { before, after, units, importers }
     }
 
     /// The rank of a full unit that saw this unit of the original.

@@ -5,7 +5,7 @@ use super::graph::{Claim, ClaimId, Extent, Graph};
 use super::rules::{Stop, is_completion};
 use super::view::View;
 use super::witness::{Completion, Mark};
-use super::{Comparison, Effort};
+use super::{Comparison, Effort, Ledger};
 use crate::error::Result;
 use crate::read::{Id, Kind, Linked};
 
@@ -93,7 +93,8 @@ impl<'a> Matcher<'a> {
     /// Appends those, and the items with this key in all partial units. `known` is one of them.
     #[inline]
     pub fn list_items(&mut self, key: u64, known: Option<Id>, into: &mut Vec<Id>) -> Result<()> {
-        let Comparison { after, shared, common, .. } = self.comparison;
+        let (after, Ledger { shared, common, .. }) =
+            (self.comparison.after, self.comparison.ledger);
         if let Some(new) = &self.new_unit {
             new.sight.catalog.list(key, known.filter(|it| it.unit() == new.root.tree.unit), into);
         }

@@ -6,6 +6,7 @@
 //! up. The rules that need the whole file (one copy of duplicate code stays, a name keeps its
 //! meaning) are judged last, from what the units report.
 
+mod batches;
 mod catalog;
 mod coverage;
 mod elsewhere;
@@ -22,6 +23,7 @@ mod unit_check;
 mod view;
 mod witness;
 
+use std::ops::Deref;
 use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
@@ -29,7 +31,7 @@ use gimli::Range;
 use rayon::prelude::*;
 
 pub use self::catalog::Catalog;
-use self::elsewhere::Elsewhere;
+use self::elsewhere::{Elsewhere, Importers};
 use self::meanings::Census;
 use self::proofs::Proofs;
 use self::sight::Import;
@@ -45,10 +47,24 @@ use crate::{Difference, MAX_DIFFERENCES};
 struct Comparison<'a> {
     before: &'a Program<'a>,
     after: &'a Program<'a>,
+    elsewhere: Elsewhere<'a>,
+    ledger: &'a Ledger<'a>,
+}
+
+impl<'a> Deref for Comparison<'a> {
+    type Target = Ledger<'a>;
+
+    fn deref(&self) -> &Ledger<'a> {
+        self.ledger
+    }
+}
+
+/// The part that borrows no tree, and so lasts when trees are freed.
+struct Ledger<'a> {
     /// The items of the rewritten file's partial units, and of its common file.
     shared: Catalog,
     common: Option<&'a Catalog>,
-    elsewhere: Elsewhere<'a>,
+    importers: Importers,
     witnesses: Witnesses,
     proofs: Proofs,
     /// By unit of the original.
@@ -123,8 +139,8 @@ type Charged = (Option<usize>, Finding);
 
 /// `common` lists the items of the rewritten file's common file.
 pub fn programs<'a>(
-    before: &'a Program<'a>,
-    after: &'a Program<'a>,
+    mut before: Program<'a>,
+    mut after: Program<'a>,
     common: Option<&'a Catalog>,
 ) -> Result<Vec<Difference>> {
     let (old_units, new_units) = (before.full_units(), after.full_units());
@@ -133,26 +149,25 @@ pub fn programs<'a>(
         return Ok(vec![Difference::new(format!("there were {old} units, and there are {new}"))]);
     }
     let (shared, indexes) = rayon::join(
-        || Catalog::of_partial_units(after),
-        || Ok::<_, crate::Error>([Indexes::read(before)?, Indexes::read(after)?]),
+        || Catalog::of_partial_units(&after),
+        || Ok::<_, crate::Error>([Indexes::read(&before)?, Indexes::read(&after)?]),
     );
-    let comparison = Comparison {
-        before,
-        after,
+    let ledger = Ledger {
         shared: shared?,
         common,
-        elsewhere: Elsewhere::new(before, after),
+        importers: Importers::new(),
         witnesses: Witnesses::new(after.unit_count()),
-        proofs: Proofs::default(),
+        proofs: Proofs::new(before.unit_count()),
         imports: (0..before.unit_count()).map(|_| OnceLock::new()).collect(),
         indexes: indexes?,
-        table_starts: TableStarts::find(before)?,
+        table_starts: TableStarts::find(&before)?,
         workspaces: Workspaces::default(),
     };
     let pairs = old_units.into_iter().zip(new_units);
     let mut jobs: Vec<_> = pairs.map(|(old, new)| Job { old, new: Some(new) }).collect();
-    let mut outcomes = in_parallel(&jobs, |&job| comparison.check(job, Effort::Quick))?;
-    let unseen = unimported_partial_units(before, &outcomes);
+    let mut outcomes = batches::check_all(&mut before, &mut after, &ledger, &jobs)?;
+    let comparison = Comparison::new(&before, &after, &ledger);
+    let unseen = unimported_partial_units(&before, &outcomes);
     outcomes.extend(in_parallel(&unseen, |&job| comparison.check(job, Effort::Quick))?);
     jobs.extend(unseen);
 
@@ -169,7 +184,11 @@ pub fn programs<'a>(
     Ok(differences)
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
+    fn new(before: &'a Program<'a>, after: &'a Program<'a>, ledger: &'a Ledger<'a>) -> Self {
+        Self { before, after, elsewhere: Elsewhere::new(before, after, &ledger.importers), ledger }
+    }
+
     /// Checks thoroughly each unit that a quick check objects to, or all if none is to blame.
     fn confirmed_findings(&self, jobs: &[Job], outcomes: &mut [Outcome]) -> Result<Vec<Charged>> {
         let mut is_thorough = vec![false; jobs.len()];

@@ -1,35 +1,32 @@
 //! What is proved about entries that several units of the original reach, so that it is done once.
 
-use std::hash::BuildHasher;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashSet;
-use foldhash::fast::FixedState;
 
 use super::graph::Claim;
 
-const SHARDS: usize = 64;
-
-pub struct Proofs([Mutex<HashSet<Claim>>; SHARDS]);
-
-impl Default for Proofs {
-    fn default() -> Self {
-        Self(std::array::from_fn(|_| Mutex::default()))
-    }
-}
+/// By unit of the original.
+pub struct Proofs(Vec<Mutex<HashSet<Claim>>>);
 
 impl Proofs {
-    /// Neighbours share a shard, since they are asked for together.
-    fn shard(&self, claim: Claim) -> MutexGuard<'_, HashSet<Claim>> {
-        let index = FixedState::default().hash_one(claim.before.unit()) as usize % SHARDS;
-        self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn new(unit_count: u32) -> Self {
+        Self((0..unit_count).map(|_| Mutex::default()).collect())
+    }
+
+    fn about(&self, unit: u32) -> MutexGuard<'_, HashSet<Claim>> {
+        self.0[unit as usize].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn has(&self, claim: Claim) -> bool {
-        self.shard(claim).contains(&claim)
+        self.about(claim.before.unit()).contains(&claim)
     }
 
     pub fn add(&self, claim: Claim) {
-        self.shard(claim).insert(claim);
+        self.about(claim.before.unit()).insert(claim);
+    }
+
+    pub fn forget(&self, unit: u32) {
+        *self.about(unit) = HashSet::default();
     }
 }

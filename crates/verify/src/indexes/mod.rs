@@ -74,7 +74,7 @@ pub struct Indexes<'a> {
 }
 
 impl<'a> Indexes<'a> {
-    pub fn read(program: &'a Program<'a>) -> Result<Self> {
+    pub fn read(program: &Program<'a>) -> Result<Self> {
         let mut indexes = Self::default();
         for section in NAMES {
             let bytes = program.sections.get(section);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use dwindle_dwarf::{Reader, Sections};
 use gimli::{AbbreviationsCacheStrategy, Dwarf, UnitHeader, UnitType};
@@ -21,6 +23,8 @@ pub type Position = u64;
 
 /// The search for the unit around a position starts from a table with a row for this many bytes.
 const STRIDE: u64 = 1024;
+/// A unit that is wanted again after so many releases stays, so that time is linear.
+const MAX_RELEASES: u8 = 2;
 
 /// A file, and the common file that it links if that is to be followed.
 pub struct Program<'data> {
@@ -38,6 +42,7 @@ pub struct Program<'data> {
     starts: Vec<Position>,
     units_by_stride: Vec<u32>,
     units: Vec<Slot<'data>>,
+    bytes_ever_kept: AtomicU64,
 }
 
 struct Slot<'data> {
@@ -45,6 +50,7 @@ struct Slot<'data> {
     header: UnitHeader<Reader<'data>, usize>,
     is_partial: bool,
     rank: u32,
+    releases: u8,
     /// Filled only for units that others import or point into.
     tree: OnceLock<Result<Tree>>,
     links: OnceLock<Result<Links>>,
@@ -85,6 +91,7 @@ impl<'data> Program<'data> {
             starts,
             units_by_stride,
             units,
+            bytes_ever_kept: AtomicU64::new(0),
         })
     }
 
@@ -182,16 +189,36 @@ impl<'data> Program<'data> {
         Unit::new(self.home(unit).0, unit).map_err(|cause| self.error(unit, cause))
     }
 
-    /// A unit's root. Its tree is kept from now on.
+    /// A unit's root. Its tree is kept until released.
     #[inline]
     pub fn root(&self, unit: u32) -> Result<Entry<'_>> {
         let tree = self.slot(unit).tree.get_or_init(|| {
             let mut tree = Tree::default();
             self.open(unit)?.read_into(&mut tree)?;
             tree.shrink_to_fit();
+            if !self.is_partial(unit) {
+                self.bytes_ever_kept
+                    .fetch_add(self.header(unit).length_including_self() as u64, Relaxed);
+            }
             Ok(tree)
         });
         Ok(Entry::root(self, tree.as_ref().map_err(Error::clone)?))
+    }
+
+    /// The size of the full units that others have pointed into, released ones included.
+    pub fn bytes_ever_kept(&self) -> u64 {
+        self.bytes_ever_kept.load(Relaxed)
+    }
+
+    /// Frees the tree of one of this file's own units, and says whether it did.
+    pub fn release(&mut self, unit: u32) -> bool {
+        let slot = &mut self.units[(unit - self.first_unit) as usize];
+        let is_released = slot.releases < MAX_RELEASES && slot.tree.take().is_some();
+        if is_released {
+            slot.links.take();
+            slot.releases += 1;
+        }
+        is_released
     }
 
     /// Whether another unit has pointed into this one.
@@ -211,7 +238,7 @@ impl<'data> Program<'data> {
         Ok(Linked::new(root, links.as_ref().map_err(Error::clone)?))
     }
 
-    /// The entry at a position, if one starts there. Its unit's tree is kept from now on.
+    /// The entry at a position, if one starts there. Its unit's tree is kept until released.
     #[inline]
     pub fn entry(&self, position: Position) -> Result<Option<Entry<'_>>> {
         let Some(unit) = self.unit_around(position) else { return Ok(None) };
@@ -234,6 +261,7 @@ fn slots<'data>(side: Side, dwarf: &Dwarf<Reader<'data>>) -> Result<Vec<Slot<'da
     let slot = |header| Slot {
         is_partial: side == Side::Common || is_partial(dwarf, &header),
         rank: 0,
+        releases: 0,
         header,
         tree: OnceLock::new(),
         links: OnceLock::new(),
