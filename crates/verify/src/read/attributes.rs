@@ -233,6 +233,9 @@ impl<'a> Decoder<'a> {
         match value {
             Value::Addr(address) => Ok(Pc::Absolute(address)),
             Value::DebugAddrIndex(index) => self.unit.address(index).map(Pc::Absolute),
+            Value::Exprloc(expression) => {
+                self.unit.computed_address(expression.0).map(Pc::Absolute)
+            }
             _ => constant(value).map(Pc::Relative).ok_or(Fault::Invalid("an address has no value")),
         }
     }

@@ -33,13 +33,17 @@ pub fn describe_attributes(unit: &Unit, position: Position) -> Result<Vec<Descri
         if decoder.is_followed(attribute.raw_value()) {
             described.push((name, Digests::default(), "a reference".into()));
         } else if digests != Digests::default() {
-            described.push((name, digests, value_in_words(unit, attribute.value())?));
+            described.push((
+                name,
+                digests,
+                value_in_words(unit, attribute.value(), attribute.raw_value())?,
+            ));
         }
     }
     Ok(described)
 }
 
-fn value_in_words<'a>(unit: &Unit<'a>, value: Value<'a>) -> Result<String, Fault> {
+fn value_in_words<'a>(unit: &Unit<'a>, value: Value<'a>, raw: Value<'a>) -> Result<String, Fault> {
     const MOST_BYTES: usize = 32;
     let quoted = |bytes: &[u8]| format!("\"{}\"", printable(bytes));
     Ok(match value {
@@ -54,8 +58,11 @@ fn value_in_words<'a>(unit: &Unit<'a>, value: Value<'a>) -> Result<String, Fault
         }
         Value::LocationListsRef(offset) => format!("the list at {:#x}", offset.0),
         Value::RangeListsRef(offset) => format!("the list at {:#x}", offset.0),
+        Value::DebugLocListsIndex(index) => format!("list {}", index.0),
+        Value::DebugRngListsIndex(index) => format!("list {}", index.0),
+        Value::Flag(flag) => flag.to_string(),
         Value::Sdata(number) => number.to_string(),
-        _ => match (value.udata_value(), unit.string(value)) {
+        _ => match (raw.udata_value(), unit.string(value)) {
             (Some(number), _) => number.to_string(),
             (_, Ok(text)) => quoted(text),
             _ => format!("{value:?}"),

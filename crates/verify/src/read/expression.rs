@@ -7,6 +7,8 @@ use super::{Reference, Unit};
 use crate::digest::{mix, mix_all, of_bytes};
 use crate::error::Fault;
 
+const NO_ADDRESS: Fault = Fault::Invalid("an address is an expression other than a sum");
+
 /// Whether an expression names one place for the whole run of the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Storage {
@@ -149,5 +151,23 @@ impl Expressions {
             (true, true) => Storage::Static,
         };
         Ok((digest, storage))
+    }
+}
+
+impl Unit<'_> {
+    /// LLVM can write the start of some code as an indexed address plus a constant.
+    pub(super) fn computed_address(&self, mut bytes: Reader) -> Result<u64, Fault> {
+        let mut terms = Vec::new();
+        while !bytes.is_empty() {
+            match (Operation::parse(&mut bytes, self.inner.encoding())?, &mut terms[..]) {
+                (Operation::Address { address }, []) => terms.push(address),
+                (Operation::AddressIndex { index }, []) => terms.push(self.address(index)?),
+                (Operation::UnsignedConstant { value }, [_]) => terms.push(value),
+                (Operation::PlusConstant { value }, [base]) => *base = base.saturating_add(value),
+                (Operation::Plus, &mut [base, offset]) => terms = vec![base.saturating_add(offset)],
+                _ => return Err(NO_ADDRESS),
+            }
+        }
+        if let [address] = terms[..] { Ok(address) } else { Err(NO_ADDRESS) }
     }
 }

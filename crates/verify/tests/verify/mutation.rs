@@ -211,3 +211,18 @@ fn field_that_would_mislead_a_reader_is_caught() {
         assert_reported(&program, &patch, expected);
     }
 }
+
+#[test]
+fn address_written_as_a_sum_is_compared_by_its_value() {
+    require!("clang");
+    let program = build("clang -g -O2 -mllvm -minimize-addr-in-v5=Expressions");
+    assert_eq!(verify_meaning(&program, &program).unwrap(), []);
+    let survey = Survey::new(&program);
+    let sum = survey.named(&[gimli::DW_AT_low_pc]).find(|it| matches!(it.value, Value::Exprloc(_)));
+    // It ends with a constant of four bytes, and a plus.
+    assert_reported(
+        &program,
+        &survey.flip(".debug_info", sum.unwrap().bytes.end - 5),
+        "DW_AT_low_pc",
+    );
+}
