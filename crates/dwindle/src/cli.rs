@@ -68,6 +68,11 @@ pub enum Command {
                             could not be opened.\n\nExamples:\n  dwindle symbolize -e server 0x4a10\n  \
                             dwindle symbolize -e server --json < addresses.txt")]
     Symbolize(crate::symbolizer::native::Flags),
+    /// Show every thread's backtrace, from a running process or a core
+    #[command(
+        after_help = "Examples:\n  dwindle bt --pid 4242\n  dwindle bt core -e server --full"
+    )]
+    Bt(crate::bt::Flags),
     /// Show or clear what is kept to read compressed and downloaded debug files quickly
     Cache {
         /// Remove all entries

@@ -1,5 +1,6 @@
 //! The `dwindle` command: parses flags, calls the libraries, and prints what they report.
 
+mod bt;
 mod cli;
 mod commands;
 mod dwz;
@@ -57,6 +58,7 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
         }
         Command::Sizes(flags) => commands::sizes::run(flags, cli.style),
         Command::Symbolize(_) => unreachable!("it ran above"),
+        Command::Bt(flags) => bt::run(flags, cli.style),
         Command::Cache { clear } => commands::cache::run(*clear, cli.style),
         Command::Shims { folder } => commands::shims::run(folder, cli.style),
     }

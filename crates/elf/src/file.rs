@@ -47,6 +47,14 @@ impl ElfFile {
         Self::parse(Source::open(path.as_ref())?)
     }
 
+    /// An image that is in no file, such as the vDSO.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let memory = rustix::fs::memfd_create("image", rustix::fs::MemfdFlags::CLOEXEC);
+        let mut file = std::fs::File::from(memory.map_err(std::io::Error::from)?);
+        std::io::Write::write_all(&mut file, bytes)?;
+        Self::parse(Source::new(file)?)
+    }
+
     pub(crate) fn parse(source: Source) -> Result<Self> {
         match source.bytes().strip_prefix(&elf::ELFMAG) {
             None => Err(Error::NotElf),

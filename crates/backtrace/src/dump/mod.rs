@@ -1,0 +1,126 @@
+//! Reads a core that the kernel, gdb or qemu wrote. Only its headers and notes are read at once.
+
+mod notes;
+mod unpack;
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use dwindle_elf::Segment;
+use object::read::elf::FileHeader;
+use object::{LittleEndian, elf};
+
+use crate::headers::{self, Header, RawSegment, field, has_flag, loaded};
+use crate::machine::Machine;
+use crate::memory::{Extent, Memory, Store};
+use crate::snapshot::{Area, MappedFile, Snapshot, VDSO};
+use crate::{Error, Result, module};
+use notes::Notes;
+
+/// A thread takes up to 12 KB, so this is enough for some 90,000.
+const MAX_NOTE_BYTES: u64 = 1 << 30;
+/// In `e_phnum`: the real count is in the first section header.
+const MANY_SEGMENTS: u64 = 0xffff;
+
+pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
+    let file = unpack::seekable(file)?;
+    let size = file.metadata()?.len();
+    let read = |offset: u64, len: u64| -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len.min(size.saturating_sub(offset)) as usize];
+        file.read_exact_at(&mut bytes, offset.min(size))?;
+        Ok(bytes)
+    };
+    let (machine, mut segments) = read_headers(read)?;
+    let (mut notes, mut budget) = (Notes::default(), MAX_NOTE_BYTES.min(size));
+    for segment in segments.iter().filter(|segment| segment.kind == elf::PT_NOTE) {
+        let bytes = read(segment.offset, segment.file_size.min(budget))?;
+        budget -= bytes.len() as u64;
+        notes.add(machine, &bytes);
+    }
+    if notes.threads.is_empty() {
+        return Err(Error::Corrupt("it holds no thread's registers"));
+    }
+    segments.sort_by_key(|segment| segment.address);
+    let span = |segment: &Segment, len| segment.address..segment.address.saturating_add(len);
+    let extents = loaded(&segments).map(|it| Extent {
+        range: span(it, it.file_size.min(size.saturating_sub(it.offset))),
+        offset: it.offset,
+    });
+    let areas = loaded(&segments).map(|it| Area {
+        range: span(it, it.memory_size),
+        is_writable: has_flag(it, elf::PF_W),
+        is_executable: has_flag(it, elf::PF_X),
+    });
+    let areas: Vec<_> = areas.collect();
+    let mut files = notes.files;
+    if let (true, Some(path), Some(entry)) = (files.is_empty(), executable, notes.entry) {
+        files = mappings_of(path, entry)?;
+    }
+    let vdso = areas.iter().find(|area| Some(area.range.start) == notes.vdso);
+    files.extend(vdso.map(|it| MappedFile {
+        range: it.range.clone(),
+        offset: 0,
+        path: VDSO.into(),
+        inode: 0,
+    }));
+    files.sort_by_key(|file| file.range.start);
+    let program = notes.entry.and_then(|entry| files.iter().find(|it| it.range.contains(&entry)));
+
+    let stored = segments.iter().filter(|it| it.file_size > 0);
+    let whole = stored.map(|it| it.offset.saturating_add(it.file_size)).max().unwrap_or(0);
+    let truncated = (size < whole)
+        .then(|| format!("the core is truncated: it has {size} of its {whole} bytes"));
+    let unnamed = program.is_none().then(|| "the core does not name its program".into());
+    Ok(Snapshot {
+        machine,
+        pid: notes.pid.unwrap_or(notes.threads[0].thread.id),
+        name: notes.name,
+        signal: notes.signal,
+        threads: notes.threads,
+        areas,
+        executable: program.map(|file| file.path.clone()),
+        files,
+        memory: Memory { extents: extents.collect(), store: Store::Core(file) },
+        proc_folder: None,
+        notes: truncated.into_iter().chain(unnamed).collect(),
+    })
+}
+
+fn read_headers(read: impl Fn(u64, u64) -> Result<Vec<u8>>) -> Result<(Machine, Vec<Segment>)> {
+    let unsupported = Error::Unsupported("only cores of x86-64 and AArch64 programs are supported");
+    let bytes = read(0, size_of::<Header>() as u64)?;
+    let is_core = matches!(bytes.get(16..18), Some([4, 0] | [0, 4]));
+    if !bytes.starts_with(&elf::ELFMAG) || !is_core {
+        return Err(Error::NotACore);
+    } else if bytes.len() < size_of::<Header>() {
+        return Err(Error::Corrupt("it ends inside its header"));
+    }
+    let Ok(header) = Header::parse(&*bytes) else { return Err(unsupported) };
+    let machine = match header.endian().map(|endian| header.e_machine(endian)) {
+        Ok(elf::EM_X86_64) => Machine::X86_64,
+        Ok(elf::EM_AARCH64) => Machine::Aarch64,
+        _ => return Err(unsupported),
+    };
+    let count = match field(&bytes, 56, 2) {
+        Some(MANY_SEGMENTS) => field(&read(header.e_shoff(LittleEndian), 64)?, 44, 4),
+        count => count,
+    };
+    let cut = || Error::Corrupt("it ends inside its table of segments");
+    let count = count.ok_or_else(cut)?;
+    let table = read(header.e_phoff(LittleEndian), count * size_of::<RawSegment>() as u64)?;
+    let (table, _) = object::slice_from_bytes(&table, count as usize).map_err(|()| cut())?;
+    Ok((machine, table.iter().map(headers::segment).collect()))
+}
+
+/// qemu lists no files. The program's place follows from where its entry point was.
+fn mappings_of(path: &Path, entry: u64) -> Result<Vec<MappedFile>> {
+    let program = module::open_executable(path)?;
+    let bias = entry.wrapping_sub(field(program.bytes(), 24, 8).unwrap_or(entry));
+    let mappings = loaded(program.segments()).map(|segment| {
+        let start = segment.address.wrapping_add(bias);
+        let range = start..start.saturating_add(segment.file_size);
+        MappedFile { range, offset: segment.offset, path: path.into(), inode: 0 }
+    });
+    Ok(mappings.collect())
+}

@@ -1,0 +1,47 @@
+//! The system calls that stop another process and read from it.
+
+#![allow(unsafe_code)]
+
+use std::{io, ptr};
+
+use libc::{c_void, iovec, pid_t};
+
+pub const GENERAL_REGISTERS: usize = libc::NT_PRSTATUS as usize;
+pub const VECTOR_REGISTERS: usize = libc::NT_PRFPREG as usize;
+
+fn check(result: libc::c_long) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// Makes the calling thread the tracer of another, which runs on.
+pub fn seize(thread: u32) -> io::Result<()> {
+    let none = ptr::null_mut::<c_void>();
+    // SAFETY: this request touches no memory of ours.
+    check(unsafe { libc::ptrace(libc::PTRACE_SEIZE, thread as pid_t, none, none) })
+}
+
+/// Asks a seized thread to stop, without a signal.
+pub fn interrupt(thread: u32) -> io::Result<()> {
+    let none = ptr::null_mut::<c_void>();
+    // SAFETY: this request touches no memory of ours.
+    check(unsafe { libc::ptrace(libc::PTRACE_INTERRUPT, thread as pid_t, none, none) })
+}
+
+/// Fails until the thread has stopped.
+pub fn registers(thread: u32, set: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0u8; 1024];
+    let mut room = iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the kernel writes only to `room` and to the bytes that it describes.
+    check(unsafe { libc::ptrace(libc::PTRACE_GETREGSET, thread as pid_t, set, &raw mut room) })?;
+    bytes.truncate(room.iov_len);
+    Ok(bytes)
+}
+
+/// Returns how many bytes could be read.
+pub fn read_memory(thread: u32, address: u64, buffer: &mut [u8]) -> usize {
+    let ours = iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let theirs = iovec { iov_base: address as *mut c_void, iov_len: buffer.len() };
+    // SAFETY: the kernel writes only to `buffer`. The other address is not used in this process.
+    let count = unsafe { libc::process_vm_readv(thread as pid_t, &ours, 1, &theirs, 1, 0) };
+    count.max(0) as usize
+}

@@ -1,0 +1,164 @@
+//! A program or library of the process, and the file on this machine that proves to be the same.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use dwindle_elf::{ElfFile, NotFound, Segment};
+use dwindle_symbolize::{Search, Symbolizer};
+use object::elf;
+
+use crate::headers::{FIRST_PAGE, Identity, has_flag, loaded};
+use crate::snapshot::{MappedFile, Snapshot, VDSO};
+use crate::unwind::Tables;
+use crate::{Error, Image, Result};
+
+const MAX_VDSO_SIZE: u64 = 1 << 20;
+
+pub struct Module {
+    pub image: Arc<Image>,
+    segments: Vec<Segment>,
+    /// `None` if no file can be trusted.
+    pub program: Option<Program>,
+    /// Why there is no file, or why it could not be checked.
+    pub doubt: Option<String>,
+}
+
+pub struct Program {
+    path: PathBuf,
+    pub elf: Arc<ElfFile>,
+    pub tables: Tables,
+    search: Arc<Search>,
+    symbolizer: OnceLock<Symbolizer>,
+}
+
+impl Program {
+    pub fn symbolizer(&self) -> &Symbolizer {
+        let open = || Symbolizer::new(&self.path, self.elf.clone(), self.search.clone());
+        self.symbolizer.get_or_init(open)
+    }
+
+    pub fn opened_symbolizer(&self) -> Option<&Symbolizer> {
+        self.symbolizer.get()
+    }
+}
+
+pub fn open_executable(path: &Path) -> Result<ElfFile> {
+    ElfFile::open(path).map_err(|cause| Error::Executable { path: path.into(), cause })
+}
+
+impl Module {
+    /// `executable` is the user's word on where the main program is.
+    pub fn open(
+        snapshot: &Snapshot,
+        mapped: &MappedFile,
+        executable: Option<&Path>,
+        search: &Arc<Search>,
+    ) -> Self {
+        let mut starts = snapshot.files.iter().filter(|file| {
+            file.offset == 0 && file.inode == mapped.inode && file.path == mapped.path
+        });
+        let identity = starts
+            .find_map(|it| Identity::parse(&snapshot.memory.bytes(it.range.start, FIRST_PAGE)?));
+        let is_main = snapshot.executable.as_ref() == Some(&mapped.path);
+        let executable = executable.filter(|_| is_main);
+        let path =
+            executable.map_or_else(|| search.in_sysroot(undeleted(&mapped.path)), Into::into);
+        let found = if mapped.path.as_os_str() == VDSO {
+            vdso(snapshot, mapped).ok_or_else(|| "it is missing from the core".to_string())
+        } else {
+            let mut paths = vec![path.clone()];
+            if let (Some(folder), None) = (&snapshot.proc_folder, executable) {
+                // These lead to the very file that is mapped, even if it has been deleted.
+                let link = format!("map_files/{:x}-{:x}", mapped.range.start, mapped.range.end);
+                paths.insert(0, folder.join(if is_main { "exe" } else { &link }));
+                paths.push(mapped.path.clone());
+                // Without an identity, no other file can prove to be the same.
+                paths.truncate(if identity.is_some() { usize::MAX } else { 1 });
+            }
+            // A mapping may be of a device, and merely opening one can act on it.
+            paths.retain(|path| path.is_file());
+            find(paths, identity.as_ref())
+        };
+        let own_id = identity.as_ref().and_then(|it| it.build_id.as_deref());
+        let is_checked = own_id.is_some()
+            || (snapshot.proc_folder.is_some() && undeleted(&mapped.path) == mapped.path);
+        let doubt = match &found {
+            Err(why) => Some(format!("not used, because {why}")),
+            Ok(_) if is_checked => None,
+            Ok(_) => Some(
+                "the process has no build ID for it, so this may not be the file that ran".into(),
+            ),
+        };
+        let elf = found.ok().map(Arc::new);
+        let build_id = own_id.or_else(|| elf.as_ref()?.build_id()).map(hex);
+        Self {
+            image: Image { path: mapped.path.clone(), build_id }.into(),
+            segments: match &elf {
+                Some(elf) => elf.segments().into(),
+                None => identity.map(|it| it.segments).unwrap_or_default(),
+            },
+            program: elf.map(|elf| Program {
+                path,
+                elf,
+                tables: Tables::default(),
+                search: search.clone(),
+                symbolizer: OnceLock::new(),
+            }),
+            doubt,
+        }
+    }
+
+    fn segment_at(&self, offset: u64) -> Option<&Segment> {
+        loaded(&self.segments).find(|it| offset.wrapping_sub(it.offset) < it.file_size)
+    }
+
+    /// The address that the linker gave to the byte at an offset in the file.
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        let segment = self.segment_at(offset)?;
+        Some(segment.address.wrapping_add(offset.wrapping_sub(segment.offset)))
+    }
+
+    /// Bytes of the file that the process cannot have changed.
+    pub fn constant_bytes(&self, offset: u64, len: usize) -> Option<&[u8]> {
+        let segment = self.segment_at(offset).filter(|it| !has_flag(it, elf::PF_W))?;
+        let bytes = self.program.as_ref()?.elf.bytes();
+        let end = segment.offset.checked_add(segment.file_size)?;
+        bytes.get(offset as usize..end as usize)?.get(..len)
+    }
+}
+
+fn vdso(snapshot: &Snapshot, mapped: &MappedFile) -> Option<ElfFile> {
+    let len = (mapped.range.end - mapped.range.start).min(MAX_VDSO_SIZE);
+    ElfFile::from_bytes(&snapshot.memory.bytes(mapped.range.start, len as usize)?).ok()
+}
+
+fn find(paths: Vec<PathBuf>, identity: Option<&Identity>) -> Result<ElfFile, String> {
+    let judge = |file: &ElfFile| match identity {
+        Some(Identity { build_id: Some(id), .. }) if file.build_id() == Some(id) => Ok(()),
+        Some(Identity { build_id: Some(id), .. }) => {
+            let own = file.build_id().map_or("none".into(), hex);
+            Err(format!("it does not match the process: its build ID is {own}, not {}", hex(id)))
+        }
+        Some(Identity { segments, .. }) if !loaded(segments).eq(loaded(file.segments())) => {
+            Err("it does not match the process: its segments differ".into())
+        }
+        _ => Ok(()),
+    };
+    let mut attempts = NotFound::new("file");
+    attempts.try_paths(paths, &judge).map(|found| found.file).ok_or_else(|| {
+        let fault =
+            |place: dwindle_elf::Place| Some(format!("of {}: {}", place.name, place.fault?));
+        attempts.places.into_iter().rev().find_map(fault).unwrap_or("it was not found".into())
+    })
+}
+
+/// A file of the same name may have taken the place of a deleted one, and may be the same.
+fn undeleted(path: &Path) -> &Path {
+    let bytes = path.as_os_str().as_bytes();
+    std::ffi::OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)).as_ref()
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

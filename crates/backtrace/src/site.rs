@@ -1,0 +1,118 @@
+//! What the debug info says of one instruction. Many frames share that.
+
+use std::sync::Arc;
+
+use dwindle_dwarf::read::Entry;
+use dwindle_symbolize::Demangler;
+use gimli::constants as dw;
+
+use crate::call_sites::CallSite;
+use crate::module::Module;
+use crate::space::Space;
+use crate::values::Scope;
+use crate::{Source, Values};
+
+pub struct Site<'a> {
+    /// With the instruction's address in the file's own terms.
+    pub module: Option<(&'a Module, u64)>,
+    /// What the loader added to the file's addresses.
+    pub bias: u64,
+    /// The call that the instruction makes, if the debug info describes one.
+    pub call: Option<CallSite<'a>>,
+    /// The innermost first, and never empty. All but the last were inlined.
+    pub levels: Vec<Level<'a>>,
+    /// Why the levels may be incomplete.
+    pub fault: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Level<'a> {
+    pub source: Arc<Source>,
+    pub entry: Option<Entry<'a>>,
+    pub scope: Scope<'a>,
+    /// Whether the compiler says that the program's own code starts here, as rustc does.
+    pub is_marked_main: bool,
+}
+
+impl<'a> Site<'a> {
+    pub fn new(
+        space: &'a Space,
+        instruction: u64,
+        values: Values,
+        demangler: &mut Demangler,
+    ) -> Self {
+        let module = space.module_at(instruction);
+        let bias = module.map_or(0, |(_, address)| instruction.wrapping_sub(address));
+        let mut site = Self { module, bias, call: None, levels: Vec::new(), fault: None };
+        if let Some((Module { program: Some(program), .. }, address)) = site.module {
+            let mut code = program.symbolizer().code(address);
+            // Code that the compiler made up, or merged, has no line of its own.
+            if let Some(frame) =
+                code.frames.first_mut().filter(|it| it.line == 0 && it.file.is_some())
+                && let Ok(Some(before)) = program.symbolizer().line_before(address)
+            {
+                (frame.file, frame.line) = (before.file, before.line);
+            }
+            let mut fault = code.fault;
+            for frame in &code.frames {
+                let scope = frame.entry.map(|entry| Scope::new(entry, address, values)).transpose();
+                let scope = scope.unwrap_or_else(|error| {
+                    fault.get_or_insert(error);
+                    None
+                });
+                let source = Source {
+                    function: function_name(frame, demangler),
+                    file: frame.file.map(|file| String::from_utf8_lossy(&file.path()).into()),
+                    line: frame.line,
+                };
+                let mark = frame.entry.map(|entry| entry.inherited(dw::DW_AT_main_subprogram));
+                site.levels.push(Level {
+                    source: source.into(),
+                    entry: frame.entry,
+                    scope: scope.unwrap_or_default(),
+                    is_marked_main: matches!(mark, Some(Ok(Some(_)))),
+                });
+            }
+            site.call = site.function().and_then(|function| CallSite::at(function, address));
+            site.fault = fault.map(|fault| fault.to_string());
+        }
+        if site.levels.is_empty() {
+            site.levels.push(Level::default());
+        }
+        site
+    }
+
+    /// The function that owns the frame: never an inlined one.
+    pub fn function(&self) -> Option<Entry<'a>> {
+        self.levels.last()?.entry
+    }
+}
+
+/// The name in the source, and not that of an alias or of a part such as `parse.cold`.
+fn function_name(frame: &dwindle_symbolize::Frame, demangler: &mut Demangler) -> Option<String> {
+    let is_mangled = |name: &[u8]| name.starts_with(b"_Z") || name.starts_with(b"_R");
+    let described = frame.entry.and_then(|entry| entry.linkage_name().ok().flatten());
+    let name = match (described, frame.function) {
+        // GCC gives no linkage name to a C++ function that is local to its unit.
+        (Some(plain), Some(symbol)) if !is_mangled(plain) && is_mangled(symbol) => {
+            symbol.split(|&byte| byte == b'.').next()
+        }
+        (described, symbol) => described.or(symbol),
+    };
+    let name = String::from_utf8_lossy(demangler.demangle(name?));
+    Some(if described.is_some() { without_parameters(&name) } else { &name }.into())
+}
+
+/// The arguments will follow the name, so their types need not.
+fn without_parameters(name: &str) -> &str {
+    let bare = name.trim_end_matches('&').trim_end();
+    let bare = bare.trim_end_matches(" volatile").trim_end_matches(" const");
+    let mut depth = 0;
+    let start = bare.strip_suffix(')').and_then(|inner| {
+        inner.rfind(|character| {
+            depth += i32::from(character == ')') - i32::from(character == '(');
+            depth < 0
+        })
+    });
+    start.map_or(name, |start| &name[..start])
+}

@@ -1,0 +1,156 @@
+//! Writes a value by its type, within limits of depth and length. Pointers and strings are here.
+
+use std::fmt::{Display, Write};
+
+use dwindle_dwarf::read::Entry;
+use gimli::constants as dw;
+
+use super::Context;
+use super::object::{Known, Object, Unknown};
+use super::scalar;
+use crate::space::Space;
+
+/// Of one string or array.
+pub const MAX_ELEMENTS: u64 = 200;
+const MAX_DEPTH: usize = 8;
+/// Once one variable's text is this long, its other members are left out.
+const MAX_TEXT: usize = 4000;
+/// A longer chain of type names and qualifiers is a cycle.
+const MAX_ALIASES: usize = 64;
+
+pub struct Printer<'a> {
+    pub(super) space: &'a Space<'a>,
+    text: String,
+    /// How many more levels of members may be opened.
+    depth_left: usize,
+}
+
+impl<'a> Printer<'a> {
+    pub fn variable(context: &Context<'a>, variable: Entry<'a>, has_members: bool) -> String {
+        let depth_left = if has_members { MAX_DEPTH } else { 0 };
+        let mut printer = Self { space: context.space, text: String::new(), depth_left };
+        printer.or_reason(|printer| printer.value(&context.locate(variable)?, type_of(variable)?));
+        printer.text
+    }
+
+    pub(super) fn put(&mut self, text: impl Display) {
+        let _ = write!(self.text, "{text}");
+    }
+
+    /// A part that cannot be known costs only its own place.
+    pub(super) fn or_reason(&mut self, write: impl FnOnce(&mut Self) -> Known<()>) {
+        let start = self.text.len();
+        if let Err(unknown) = write(self) {
+            self.text.truncate(start);
+            self.put(unknown);
+        }
+    }
+
+    /// Writes a level deeper, or `...` at the limit.
+    pub(super) fn nested(&mut self, write: impl FnOnce(&mut Self) -> Known<()>) {
+        let Some(depth_left) = self.depth_left.checked_sub(1) else { return self.put("...") };
+        self.depth_left = depth_left;
+        self.or_reason(write);
+        self.depth_left += 1;
+    }
+
+    /// Writes `count` items in braces.
+    pub(super) fn list(&mut self, count: u64, mut item: impl FnMut(&mut Self, u64)) {
+        self.put("{");
+        for index in 0..count {
+            self.put(if index == 0 { "" } else { ", " });
+            if index == MAX_ELEMENTS || self.text.len() > MAX_TEXT {
+                self.put("...");
+                break;
+            }
+            item(self, index);
+        }
+        self.put("}");
+    }
+
+    /// `kind` must come from [`type_of`].
+    pub(super) fn value(&mut self, object: &Object, kind: Entry<'a>) -> Known<()> {
+        match kind.tag() {
+            dw::DW_TAG_base_type | dw::DW_TAG_enumeration_type => {
+                let size = kind.type_size()?.ok_or(Unknown::IncompleteType)?;
+                self.put(scalar::text(object.number(self.space, size)?, size * 8, kind)?);
+            }
+            dw::DW_TAG_pointer_type => {
+                let address = object.number(self.space, 8)? as u64;
+                self.put(format_args!("{address:#x}"));
+                if address != 0 && type_of(kind).is_ok_and(scalar::is_character) {
+                    self.put(" ");
+                    self.or_reason(|printer| printer.string(&Object::Memory(address), None, true));
+                }
+            }
+            dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
+                let (address, target) = (object.number(self.space, 8)? as u64, type_of(kind)?);
+                if target.tag() == dw::DW_TAG_reference_type
+                    || target.tag() == dw::DW_TAG_rvalue_reference_type
+                {
+                    return Err(Unknown::Damaged);
+                }
+                self.put(format_args!("@{address:#x}: "));
+                self.or_reason(|printer| printer.value(&Object::Memory(address), target));
+            }
+            dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => {
+                match self.sequence(object, kind)? {
+                    Some(it) if it.is_text => self.string(&it.start, Some(it.len), false)?,
+                    Some(it) => {
+                        self.nested(|printer| printer.elements(&it.start, it.element, &[it.len]))
+                    }
+                    None => self.nested(|printer| printer.structure(object, kind)),
+                }
+            }
+            dw::DW_TAG_array_type => self.nested(|printer| printer.array(object, kind)),
+            _ => return Err(Unknown::Unsupported),
+        }
+        Ok(())
+    }
+
+    /// Writes text in quotes, up to `len` bytes, and up to a zero if that `ends` it.
+    pub(super) fn string(&mut self, start: &Object, len: Option<u64>, ends: bool) -> Known<()> {
+        let (mut bytes, mut is_whole) = (Vec::new(), len.is_some_and(|len| len <= MAX_ELEMENTS));
+        for offset in 0..len.unwrap_or(u64::MAX).min(MAX_ELEMENTS) {
+            match start.at(offset).number(self.space, 1) {
+                Ok(0) if ends => is_whole = true,
+                Ok(byte) => {
+                    bytes.push(byte as u8);
+                    continue;
+                }
+                Err(unknown) if offset == 0 => return Err(unknown),
+                Err(_) => is_whole = false,
+            }
+            break;
+        }
+        self.put('"');
+        for chunk in bytes.utf8_chunks() {
+            for character in chunk.valid().chars() {
+                match character {
+                    '\'' => self.put(character),
+                    _ => self.put(character.escape_debug()),
+                }
+            }
+            self.put(chunk.invalid().escape_ascii());
+        }
+        self.put(if is_whole { "\"" } else { "\"..." });
+        Ok(())
+    }
+}
+
+/// The type of a variable, a member or a pointer's target, less its names and qualifiers.
+pub fn type_of(entry: Entry) -> Known<Entry> {
+    let mut next = entry.type_entry()?;
+    for _ in 0..MAX_ALIASES {
+        let kind = next.ok_or(Unknown::IncompleteType)?;
+        next = match kind.tag() {
+            dw::DW_TAG_typedef | dw::DW_TAG_const_type | dw::DW_TAG_volatile_type => {
+                kind.type_entry()?
+            }
+            dw::DW_TAG_restrict_type | dw::DW_TAG_atomic_type => kind.type_entry()?,
+            _ if kind.value(dw::DW_AT_signature).is_some() => kind.follow(dw::DW_AT_signature)?,
+            _ => return Ok(kind),
+        };
+    }
+    Err(Unknown::Damaged)
+}

@@ -1,0 +1,113 @@
+//! Running processes: what is shown, and that they run on unharmed.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use dwindle_testkit::{Scratch, require};
+use serde_json::Value;
+
+use crate::{bt, built, functions, list, text, value};
+
+struct Server {
+    scratch: Scratch,
+    child: Child,
+}
+
+impl Server {
+    fn start(state: &str) -> Self {
+        let scratch = built("gcc -g -pthread server.c");
+        let mut command = scratch.command(&format!("exec ./program {state}"));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        Self { scratch, child }
+    }
+
+    fn bt(&self) -> Value {
+        bt(&self.scratch, &format!("--pid {}", self.child.id()))
+    }
+
+    /// It fails if it missed a signal, and hangs if it is still stopped.
+    fn assert_ends_well(mut self) {
+        assert!(self.child.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn deleted_program_shows_names_heap_strings_and_a_deep_stack() {
+    require!("gcc");
+    let server = Server::start("10000");
+    server.scratch.run("rm program");
+    let report = server.bt();
+    assert!(value(&report, "serve", "greeting").ends_with(" \"from the heap\""));
+    let names = functions(&report["stacks"][0]);
+    assert_eq!(names.iter().filter(|&&name| name == "dive").count(), 10001);
+    assert_eq!(names.last(), Some(&"main"));
+    let idlers = list(&report["stacks"][1]["threads"]).iter().map(|it| text(&it["name"]));
+    assert_eq!(idlers.collect::<Vec<_>>(), ["idler"; 3]);
+    assert!(report["stacks"][1]["end"].is_null() && report["signal"].is_null());
+    server.assert_ends_well();
+}
+
+#[test]
+fn no_signal_is_lost_even_if_we_are_killed() {
+    require!("gcc");
+    let server = Server::start("storm");
+    for round in 0..20 {
+        assert!(functions(&server.bt()["stacks"][0]).contains(&"serve"));
+        let mut command =
+            server.scratch.command(&format!("exec dwindle bt -p {}", server.child.id()));
+        let mut doomed = command.stdout(Stdio::null()).spawn().unwrap();
+        sleep(Duration::from_micros(300 * round));
+        doomed.kill().and_then(|()| doomed.wait()).unwrap();
+    }
+    server.assert_ends_well();
+}
+
+#[test]
+fn thread_that_will_not_stop_is_described_and_holds_up_no_other() {
+    require!("gcc");
+    let server = Server::start("stuck");
+    let report = server.bt();
+    assert!(functions(&report["stacks"][0]).contains(&"serve"));
+    let blocked = &list(&report["stacks"]).last().unwrap()["threads"][0]["blocked"];
+    assert!(text(&blocked["state"]).starts_with('D'), "{report:#}");
+    assert_eq!(blocked["system_call"], libc::SYS_vfork);
+    server.assert_ends_well();
+}
+
+#[test]
+fn process_whose_main_thread_has_ended_is_read() {
+    require!("gcc");
+    let server = Server::start("headless");
+    let report = server.bt();
+    assert!(
+        list(&report["stacks"]).iter().any(|it| functions(it).contains(&"outlive")),
+        "{report:#}"
+    );
+    server.assert_ends_well();
+}
+
+#[test]
+fn stopped_process_stays_stopped() {
+    require!("gcc");
+    let server = Server::start("0");
+    let pid = server.child.id();
+    let await_stop =
+        format!("timeout 10 sh -c 'until grep -q \"^State:.T\" /proc/{pid}/status; do :; done'");
+    server.scratch.run(&format!("kill -STOP {pid}; {await_stop}"));
+    assert!(functions(&server.bt()["stacks"][0]).contains(&"serve"));
+    server.scratch.run(&format!("{await_stop}; kill -CONT {pid}"));
+    server.assert_ends_well();
+}
+
+#[test]
+fn refused_attach_says_why() {
+    let scratch = Scratch::new().with_program(env!("CARGO_BIN_EXE_dwindle"));
+    // No process may trace itself, and none has so high an ID.
+    for (pid, why) in [("$$", "CAP_SYS_PTRACE"), ("99999999", "no such process")] {
+        let outcome = scratch.try_run(&format!("exec dwindle bt --pid {pid}"));
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(why), "{outcome:?}");
+    }
+}

@@ -1,0 +1,16 @@
+//! Faults with Rust's own kinds of value in scope.
+
+use std::hint::black_box;
+
+#[inline(never)]
+fn fault(name: &str, count: u32, ratio: f64) -> u32 {
+    let (some, none, slice) = (Some(count), None::<&u8>, &[5u16, 6][..]);
+    black_box((&some, &none, &slice, &name, &ratio));
+    unsafe { std::arch::asm!("mov byte ptr [16], 0") };
+    black_box((&some, &none, &slice, &name, &ratio));
+    count + 1
+}
+
+fn main() {
+    black_box(fault(black_box("héllo"), black_box(9), black_box(0.5)));
+}
