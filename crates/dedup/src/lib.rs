@@ -14,7 +14,6 @@ mod live;
 mod ordered;
 mod package;
 mod place;
-mod rank;
 mod read;
 mod write;
 

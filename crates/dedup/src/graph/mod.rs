@@ -3,6 +3,7 @@
 mod classify;
 mod foreign;
 mod node;
+mod rank;
 mod scan;
 mod walk;
 
@@ -17,12 +18,17 @@ use crate::read::{AddressRange, Input, Program};
 use foreign::ForeignEdge;
 use scan::ScannedUnit;
 
+/// Few enough bytes that the nodes in them fill a cache line or two.
+const STRIDE: u32 = 128;
+
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
     edges: Vec<Edge>,
     /// The root of each unit, and then the number of nodes.
     roots: Vec<NodeId>,
+    /// For each unit and each [`STRIDE`] of its bytes, the last node that starts at or before them.
+    milestones: Vec<Box<[NodeId]>>,
     /// For each unit, the partial units that it imports.
     pub imports: Vec<Vec<usize>>,
     /// The functions with live code, in file order.
@@ -69,6 +75,7 @@ impl Graph {
         }
         let (root, first_edge) = (self.nodes.len() as NodeId, self.edges.len() as u32);
         self.roots.push(root);
+        self.milestones.push(unit.milestones);
         self.nodes.extend(unit.nodes.iter().map(|node| Node {
             parent: node.parent + root,
             after: node.after + root,
@@ -149,19 +156,21 @@ impl Graph {
     pub fn locate(&self, input: &Input, position: u64) -> Result<(NodeId, u32)> {
         let unit = input.unit_at(position)?;
         let offset = (position - input.units[unit].start) as u32;
-        let ids = self.ids_in(unit);
-        let nodes = &self.nodes[ids.start as usize..ids.end as usize];
-        let started = nodes.partition_point(|node| node.offset <= offset) as NodeId;
-        Ok(self.enclosing(ids.start + started - 1, offset))
+        Ok(self.locate_in(unit, offset))
     }
 
-    /// Like [`Graph::locate`], given the last node that starts at or before `offset`.
+    /// Like [`Graph::locate`], given an offset that lies in this unit.
     #[inline]
-    pub fn enclosing(&self, mut id: NodeId, offset: u32) -> (NodeId, u32) {
+    pub fn locate_in(&self, unit: usize, offset: u32) -> (NodeId, u32) {
+        let ids = self.ids_in(unit);
+        let mut id = ids.start + self.milestones[unit][(offset / STRIDE) as usize];
+        while id + 1 < ids.end && self[id + 1].offset <= offset {
+            id += 1;
+        }
         while self[id].end <= offset && self[id].kind != NodeKind::Root {
             id = self[id].parent;
         }
-        (id, offset - self[id].offset)
+        (id, offset.saturating_sub(self[id].offset))
     }
 }
 

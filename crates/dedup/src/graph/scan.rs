@@ -4,10 +4,10 @@ use gimli::constants::*;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::classify::{Context, node_flags, node_kind, root_flags};
+use super::rank::RankedOffsets;
 use super::{Digests, Edge, Flags, ForeignEdge, Kept, Link, Node, NodeId, NodeKind};
-use super::{digest_of_inner_target, for_each_reference};
+use super::{STRIDE, digest_of_inner_target, for_each_reference};
 use crate::error::{Result, corrupt, unsupported};
-use crate::rank::RankedOffsets;
 use crate::read::{
     AddressRange, Attribute, Entry, Input, Kind, LineTable, ListEntry, Operand, Operations, Role,
     Unit,
@@ -20,6 +20,7 @@ const DEEPEST_NESTING: usize = 500;
 #[derive(Default)]
 pub struct ScannedUnit {
     pub nodes: Vec<Node>,
+    pub milestones: Box<[NodeId]>,
     pub edges: Vec<Edge>,
     pub digests: Digests,
     pub(super) foreign: Vec<ForeignEdge>,
@@ -78,6 +79,12 @@ pub fn scan_unit<'a>(
     };
     scanner.walk(root_flags(unit, cross_unit_references))?;
     scanner.resolve_references()?;
+    let (nodes, mut last) = (&scanner.result.nodes, 0);
+    let milestones = (0..(unit.end - unit.start) as u32).step_by(STRIDE as usize).map(|offset| {
+        last += nodes[last + 1..].iter().take_while(|node| node.offset <= offset).count();
+        last as NodeId
+    });
+    scanner.result.milestones = milestones.collect();
     Ok(scanner.result)
 }
 

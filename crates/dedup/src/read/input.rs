@@ -20,6 +20,8 @@ pub struct Input<'a> {
     pub programs: Vec<Program<'a>>,
     pub big_endian: bool,
     pub units: Vec<Unit<'a>>,
+    /// Where each unit ends, packed for searching.
+    unit_ends: Vec<u64>,
     pub line_tables: Vec<LineTable<'a>>,
 }
 
@@ -49,7 +51,8 @@ impl<'a> Input<'a> {
             });
         }
         let big_endian = files[0].endian.is_big_endian();
-        let mut input = Input { programs, big_endian, units, line_tables: Vec::new() };
+        let unit_ends = units.iter().map(|unit| unit.end).collect();
+        let mut input = Input { programs, big_endian, units, unit_ends, line_tables: Vec::new() };
         if input.is_package() {
             flag_common_strings(input.programs.iter_mut().map(|it| &mut it.strings).collect());
         }
@@ -79,7 +82,7 @@ impl<'a> Input<'a> {
 
     /// The index of the unit whose entries span `position`.
     pub fn unit_at(&self, position: u64) -> Result<usize> {
-        let index = self.units.partition_point(|unit| unit.end <= position);
+        let index = self.unit_ends.partition_point(|&end| end <= position);
         match self.units.get(index) {
             Some(unit) if unit.root <= position => Ok(index),
             _ => Err(corrupt!("a reference to {position:#x} leads outside every unit")),

@@ -124,6 +124,10 @@ impl<'a> UnitWriter<'_, 'a> {
         }
         if self.shared.graph[id].kind == NodeKind::Abstract && !entry.has(DW_AT_name) {
             self.inherited_names(id, entry)?;
+            let declared = self.shared.graph.first_entry(self.shared.input, declaration)?;
+            if declared.flag(DW_AT_external) && !entry.has(DW_AT_external) {
+                self.flag(DW_AT_external);
+            }
         }
         Ok(())
     }
@@ -164,7 +168,8 @@ impl<'a> UnitWriter<'_, 'a> {
         Ok(())
     }
 
-    /// It repeats the names, because lldb follows only one reference to find them.
+    /// A function's repeats the names, because lldb follows only one reference to find them. Once gdb has
+    /// found them it follows no more, so it repeats `DW_AT_external` too.
     pub fn stand_in(&mut self, declaration: NodeId) -> Result<()> {
         let Shared { input, graph, .. } = *self.shared;
         let entry = graph.first_entry(input, declaration)?;
@@ -172,8 +177,11 @@ impl<'a> UnitWriter<'_, 'a> {
         self.begin(entry.tag, false);
         let target = self.targets.find(entry.position)?;
         self.reference(DW_AT_specification, target);
-        for name in entry.name().into_iter().chain(entry.linkage_name()) {
-            self.attribute(&input.units[graph.unit_of(declaration)], &entry, name)?;
+        let names = entry.name().into_iter().chain(entry.linkage_name());
+        for repeated in
+            names.chain(entry.find(DW_AT_external)).filter(|_| entry.tag == DW_TAG_subprogram)
+        {
+            self.attribute(&input.units[graph.unit_of(declaration)], &entry, repeated)?;
         }
         self.end();
         Ok(())

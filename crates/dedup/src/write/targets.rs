@@ -3,7 +3,6 @@
 use super::{EntryKey, Shared};
 use crate::error::{Result, corrupt};
 use crate::graph::{Flags, Kept, NodeId};
-use crate::rank::RankedOffsets;
 
 #[derive(Clone, Copy)]
 pub struct Found {
@@ -17,8 +16,7 @@ pub struct Targets<'w, 'a> {
     home: u32,
     /// The input unit of the latest question; the next is most likely about the same.
     recent_unit: usize,
-    /// Where the nodes of the unit's own source start, for a unit that has one.
-    own_nodes: Option<(usize, RankedOffsets)>,
+
     /// A node that was merged, with the offsets of its entries and of its representative's.
     aligned: (NodeId, Vec<u32>, Vec<u32>),
     callees: Vec<NodeId>,
@@ -27,13 +25,8 @@ pub struct Targets<'w, 'a> {
 impl<'w, 'a> Targets<'w, 'a> {
     pub fn new(shared: &'w Shared<'w, 'a>, home: u32) -> Self {
         let unit = &shared.plan.units[home as usize];
-        let own_nodes = unit.shared.is_none().then(|| {
-            let mut starts = RankedOffsets::default();
-            shared.graph.ids_in(unit.source).for_each(|id| starts.push(shared.graph[id].offset));
-            (unit.source, starts)
-        });
         let aligned = (NodeId::MAX, Vec::new(), Vec::new());
-        Targets { shared, home, recent_unit: unit.source, own_nodes, aligned, callees: Vec::new() }
+        Targets { shared, home, recent_unit: unit.source, aligned, callees: Vec::new() }
     }
 
     #[inline]
@@ -47,12 +40,10 @@ impl<'w, 'a> Targets<'w, 'a> {
     #[inline]
     fn locate(&self, position: u64) -> Result<(NodeId, u32)> {
         let Shared { input, graph, .. } = *self.shared;
-        match &self.own_nodes {
-            Some((unit, starts)) if input.units[*unit].contains(position) => {
-                let offset = (position - input.units[*unit].start) as u32;
-                Ok(graph.enclosing(graph.ids_in(*unit).start + starts.rank(offset).0 - 1, offset))
-            }
-            _ => graph.locate(input, position),
+        let unit = &input.units[self.recent_unit];
+        match (unit.root..unit.end).contains(&position) {
+            true => Ok(graph.locate_in(self.recent_unit, (position - unit.start) as u32)),
+            false => graph.locate(input, position),
         }
     }
 

@@ -8,13 +8,16 @@ pub const STOPS: usize = 12;
 
 pub fn agrees(pair: &Pair, questions: &Questions) {
     // What gdb finds can depend on which units it has read, so each place gets a new gdb.
+    for function in questions.functions {
+        pair.agree(&gdb([format!("info address {function}")]), &[]);
+    }
     for place in questions.places {
         pair.agree(&gdb([format!("break {place}"), "info breakpoints".into()]), &[]);
     }
-    pair.agree(
-        &gdb([format!("info types ^{}$", questions.shared_type.0)]),
-        &[questions.shared_type.1],
-    );
+    // After link-time optimization, gdb 13 knows no type's file in the original.
+    if let Some((name, file)) = questions.shared_type.filter(|_| !pair.build.contains("-flto")) {
+        pair.agree(&gdb([format!("info types ^{name}$")]), &[file]);
+    }
     // After link-time optimization, all code is in one unit, where these names are ambiguous.
     for (function, name, value) in
         questions.private_names.iter().filter(|_| !pair.build.contains("-flto"))

@@ -7,12 +7,14 @@ pub struct Questions {
     pub output: &'static str,
     /// Functions and lines to break at.
     pub places: &'static [&'static str],
+    /// To look up by name, before gdb has read any unit.
+    pub functions: &'static [&'static str],
     /// To print at every stop, in the caller of `checkpoint`.
     pub expressions: &'static [&'static str],
     /// Names that units differ about: a function, a name, and part of its value there.
     pub private_names: &'static [(&'static str, &'static str, &'static str)],
-    /// A type that several units have, and what `info types` says about it.
-    pub shared_type: (&'static str, &'static str),
+    /// A type that several units have, and its file. rustc gives types no file.
+    pub shared_type: Option<(&'static str, &'static str)>,
     /// A function that is always inlined, and calls `checkpoint`.
     pub inlined: &'static str,
     /// What each debugger must have printed, so that agreeing means something.
@@ -25,6 +27,7 @@ pub const C: Questions = Questions {
     arguments: "-g -ffunction-sections -Wl,--gc-sections *.c -o program",
     output: "balance 82",
     places: &["cents_of", "visit", "settle", "overdrawn", "ledger.h:43", "vault.c:27"],
+    functions: &["settle"],
     expressions: &[
         "books.entries",
         "books.owner",
@@ -40,7 +43,7 @@ pub const C: Questions = Questions {
         ("audit", "top", "depth"),
         ("open_vault", "top", "weight"),
     ],
-    shared_type: ("ledger", "ledger.h:"),
+    shared_type: Some(("ledger", "ledger.h:")),
     inlined: "cents_of",
     gdb_prints: &["kind = DEBIT, flags = 5, delta = -7", "code = 1234", "<MULTIPLE>"],
     lldb_prints: &["delta = -7", "Ada"],
@@ -60,6 +63,7 @@ pub const CPP: Questions = Questions {
         "total<double>",
         "fleet.h:50",
     ],
+    functions: &["fleet::Hold<int, 3>::load", "fleet::Ship::Ship", "fleet::toll"],
     expressions: &[
         "fleet::Ship::launched",
         "fleet::Ship::heaviest",
@@ -74,7 +78,7 @@ pub const CPP: Questions = Questions {
         "ship.home->depth",
     ],
     private_names: &[("make_clipper", "last_log", "knots"), ("dock", "last_log", "fee")],
-    shared_type: ("fleet::Ship", "fleet.h:"),
+    shared_type: Some(("fleet::Ship", "fleet.h:")),
     inlined: "drift",
     gdb_prints: &["= 101", "= 70000", "= 555", "= 11\n", "sailors = 12", "<MULTIPLE>"],
     lldb_prints: &["101", "555", "drift"],
@@ -85,9 +89,10 @@ pub const RUST: Questions = Questions {
     arguments: "-g -Ccodegen-units=8 -Cprefer-dynamic -Crpath --edition 2021 main.rs -o program",
     output: "income 352",
     places: &["main::Crop::harvest", "harvest", "main.rs:36", "main.rs:57"],
+    functions: &["main::main"],
     expressions: &["main::SEASONS", "*self", "amount", "days"],
     private_names: &[],
-    shared_type: ("main::Crop", "Crop"),
+    shared_type: None,
     inlined: "harvest",
     gdb_prints: &["amount = 44", "<MULTIPLE>"],
     lldb_prints: &["harvest"],

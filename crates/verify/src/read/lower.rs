@@ -212,8 +212,15 @@ fn push_node(
     let (index, tag) = (tree.nodes.len() as u32, plan.tag);
     let kind = parent.map_or(Some(Kind::Root), |parent| plan.class.kind(digests, parent.class));
     let inherited = parent.map_or(Flags::default(), |parent| parent.inherited);
-    let [place, layout, code, other] =
+    let [place, layout, code, mut other] =
         [Group::Place, Group::Layout, Group::Code, Group::Other].map(|group| digests[group]);
+    // Like a name, it may repeat the declaration's. Where it does not, the entry's path shows it.
+    if tag == gimli::DW_TAG_subprogram
+        && digests.has_specification
+        && digests.flags.has_any(Flags::EXTERNAL)
+    {
+        other = other.wrapping_sub(mix(gimli::DW_AT_external.0.into(), 1));
+    }
     let mut flags = digests.flags
         | inherited
         | Flags::NAMED.when(digests.name.is_some())

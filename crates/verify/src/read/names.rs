@@ -89,6 +89,9 @@ impl<'a> Entry<'a> {
             } else if name != from.name {
                 names.path = mix(from.path, name);
             }
+            if kind == Kind::Function && self.has(Flags::EXTERNAL) && !source.has(Flags::EXTERNAL) {
+                names.path = mix(names.path, gimli::DW_AT_external.0.into());
+            }
             if linkage_name == 0 {
                 names.linkage_name = from.linkage_name;
             }

@@ -173,6 +173,8 @@ fn merged_class_holds_the_members_of_its_copies_and_no_others() {
     .refuses("name=Box declaration", "name=Bag declaration", "ui::Box::fit")
     .refuses("linkage_name=_Zfit low_pc", "linkage_name=_Zfat low_pc", "ui::Box::fit")
     .refuses("specification=@fit", "specification=@fit name=fat", "ui::Box::fit")
+    .refuses("specification=@fit", "specification=@fit external", "ui::Box::fit")
+    .refuses("specification=@relay", "specification=@relay external", "ui::Box::fit")
     .refuses("decl_line=2", "decl_line=1", "namespace ui")
     .refuses("decl_line=2", "decl_line=2 export_symbols", "ui::Box");
 }
