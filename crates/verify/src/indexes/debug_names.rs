@@ -64,6 +64,9 @@ impl<'a> Table<'a> {
         let unused = gimli::Abbreviations::default();
         let mut values = EntriesRaw::new(*rest, self.encoding, &unused, UnitOffset(0));
         for attribute in abbreviation.attributes() {
+            if attribute.form() == gimli::DW_FORM_implicit_const {
+                return Err(gimli::Error::UnknownForm(attribute.form()).into());
+            }
             let form = AttributeSpecification::new(gimli::DW_AT_null, attribute.form(), None);
             let number = match values.read_attribute(form)?.raw_value() {
                 AttributeValue::UnitRef(offset) => Some(offset.0 as u64),
