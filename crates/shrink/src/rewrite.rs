@@ -5,7 +5,7 @@ use dwindle_dwarf::Sections;
 use dwindle_elf::{
     Archive, Contents, Draft, Edit, ElfFile, Encoding, Error as FileError, Original, Written,
 };
-use dwindle_verify::Input;
+use dwindle_verify::{Error as Unreadable, Input, Side};
 
 use crate::compare::NewCommon;
 use crate::error::Result;
@@ -42,7 +42,18 @@ impl Rewrite<'_> {
     /// `done` is the file's part of a deduplication together with others.
     pub fn run(&self, done: Option<Deduplicated>, findings: &mut Findings) -> Result<Rewritten> {
         match self.contents {
-            Contents::Elf(elf) => self.rewrite_elf(elf, done, findings),
+            Contents::Elf(elf) => match self.rewrite_elf(elf, done, findings) {
+                // Compression alone is checked without decoding anything.
+                Err(Error::Unverified(
+                    cause @ (Unreadable::Unit { side: Side::Before, .. }
+                    | Unreadable::Section { side: Side::Before, .. }),
+                )) => {
+                    *findings = Findings::default();
+                    let refusal = DedupError::Unsupported(format!("the checker {cause}"));
+                    self.rewrite_elf(elf, Some(Err(refusal)), findings)
+                }
+                result => result,
+            },
             Contents::Archive(archive) => self.rewrite_archive(archive),
         }
     }

@@ -6,6 +6,8 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::sync::{Mutex, PoisonError};
 use std::{iter, thread};
 
@@ -18,6 +20,7 @@ use crate::compare::NewCommon;
 use crate::error::{Result, catch_panic};
 use crate::pipeline::Pipeline;
 use crate::share::{Prepared, Shared, share};
+use crate::tasks::Work;
 use crate::{Note, Observer, Options, Outcome, Report, Task};
 
 const DRIVERS_PER_THREAD: usize = 4;
@@ -52,6 +55,15 @@ pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Result
     Ok(reports)
 }
 
+/// Before any file goes in, so that the copy of a private folder is never open to others. The
+/// task reports a failure when its turn comes.
+fn make_folder(task: &Task) {
+    if let (Work::Folder(destination), Ok(folder)) = (&task.work, task.path.metadata()) {
+        let _ = destination.parent().map(fs::create_dir_all);
+        let _ = DirBuilder::new().mode(folder.mode() | 0o700).create(destination);
+    }
+}
+
 fn drive_all(
     tasks: &[Task],
     prepared: Vec<(usize, Prepared)>,
@@ -59,6 +71,7 @@ fn drive_all(
     observer: &dyn Observer,
     common: Option<NewCommon>,
 ) -> Vec<Report> {
+    tasks.iter().for_each(make_folder);
     let threads = rayon::current_num_threads();
     let budget = Budget::new(BUDGET_PER_THREAD * threads as u64);
     let pipeline = Pipeline { options, observer, budget: &budget, common };

@@ -38,7 +38,7 @@ fn output_folder_is_a_whole_copy_of_the_input() {
     let scratch = with_program();
     scratch.run(
         "mkdir -p tree/bin tree/empty; cp program tree/bin; cp main.c tree
-         ln tree/bin/program tree/twin; ln -s bin/program tree/alias",
+         ln tree/bin/program tree/twin; ln -s bin/program tree/alias; chmod 700 tree tree/bin",
     );
     let list = |root| scratch.run(&format!("cd {root}; find . -printf '%p %y %m %l\\n' | sort"));
     for _ in 0..2 {

@@ -54,6 +54,16 @@ builds! {
     after_dwz: ["g++", "dwz"] "cpp" "g++ -g *.cc -o linked; dwz linked";
 }
 
+/// lld warns that it does not index type units, and writes a flawed index.
+#[test]
+fn original_that_the_checker_cannot_read_is_still_compressed() {
+    require!("clang++", "ld.lld");
+    let scratch = crate::subjects::sources("cpp");
+    let flags = "-g -gpubnames -fdebug-types-section -fuse-ld=lld -Wl,--debug-names";
+    scratch.run(&format!("clang++ {flags} *.cc -o program; dwindle shrink program -o small"));
+    assert!(scratch.read("small").len() < scratch.read("program").len() / 2);
+}
+
 #[test]
 fn macros_keep_their_values() {
     require!("gcc", "clang", "gdb", "llvm-symbolizer");
