@@ -99,7 +99,13 @@ impl Scratch {
         command.args(["-ec", line]).current_dir(self.path("")).stdin(Stdio::null());
         command.env("PATH", path).env("LC_ALL", "C");
         command.env("DWINDLE_CACHE_DIR", self.root.path().join("cache"));
-        for variable in ["DEBUGINFOD_URLS", "MAKEFLAGS", "CARGO_MAKEFLAGS"] {
+        for variable in [
+            "DEBUGINFOD_URLS",
+            "MAKEFLAGS",
+            "CARGO_MAKEFLAGS",
+            "CARGO_PROFILE_DEV_DEBUG",
+            "CARGO_TARGET_DIR",
+        ] {
             command.env_remove(variable);
         }
         command

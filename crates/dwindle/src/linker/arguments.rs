@@ -147,10 +147,12 @@ impl Link {
 }
 
 /// The name of an option, and the value that is joined to it. Linkers take one dash or two, but
-/// after a single dash an `o` always starts `-oFILE`.
+/// after a single dash an `o` starts `-oFILE`, but for one option of lld's.
 fn split_option(word: &OsStr) -> Option<(&str, Option<&OsStr>)> {
     let (name, value) = match word.as_bytes() {
-        [b'-', b'o', file @ ..] if !file.is_empty() => (&b"o"[..], Some(file)),
+        [b'-', b'o', file @ ..] if !file.is_empty() && !file.starts_with(b"rphan-handling") => {
+            (&b"o"[..], Some(file))
+        }
         [b'-', b'-', rest @ ..] | [b'-', rest @ ..] => {
             let mut parts = rest.splitn(2, |&byte| byte == b'=');
             (parts.next()?, parts.next())
@@ -170,7 +172,14 @@ mod tests {
 
     #[test]
     fn output_is_found_in_every_spelling() {
-        for line in ["-o x=y", "-ox=y", "--output x=y", "-o z --output=x=y", "-ox=y -mllvm -opt"] {
+        for line in [
+            "-o x=y",
+            "-ox=y",
+            "--output x=y",
+            "-o z --output=x=y",
+            "-ox=y -mllvm -opt",
+            "-o x=y -orphan-handling=place",
+        ] {
             assert_eq!(parse(line).output, PathBuf::from("x=y"), "{line}");
         }
         assert_eq!(parse("a.o --oformat binary").output, PathBuf::from("a.out"));

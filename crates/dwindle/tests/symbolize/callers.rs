@@ -37,11 +37,13 @@ fn address_sanitizer_reports_through_the_drop_in() {
     let folder = Folder::new();
     folder.run("sed -i 's/totals.index & 7./totals[index + 6]/' shapes.cc");
     folder.build("clang++ -w -g -O1 -fsanitize=address");
+    let sources = folder.run("pwd -P");
+    let sources = sources.trim_end();
     let report = |symbolizer: &str| {
         let outcome = folder.try_run(&format!("ASAN_SYMBOLIZER_PATH={symbolizer} ./program"));
         assert!(!outcome.stderr.contains("dwindle: "), "{outcome:?}");
         let frames =
-            outcome.stderr.lines().filter(|line| line.contains("/work/") && line.contains(" in "));
+            outcome.stderr.lines().filter(|line| line.contains(sources) && line.contains(" in "));
         frames
             .map(|frame| {
                 frame.split_once(" in ").unwrap().1.split(" (0x").next().unwrap().to_owned()

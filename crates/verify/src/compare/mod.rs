@@ -233,8 +233,10 @@ impl<'a> Comparison<'a> {
             findings.extend(made_up?.into_iter().chain(meanings?));
             for unit in shared {
                 let root = self.after.root(unit)?;
-                let claims_code = root.code().next().is_some()
-                    && !root.tree_items().any(|it| it.has(Flags::HAS_CODE));
+                // A common file has no sections, so the program says which addresses hold code.
+                let claims_code =
+                    root.code().any(|range| self.after.liveness.is_code(range.end - 1, 8))
+                        && !root.tree_items().any(|it| it.has(Flags::HAS_CODE));
                 let claim = claims_code.then(|| {
                     Finding::about_after(root.position(), "it claims code, and has no functions")
                 });
