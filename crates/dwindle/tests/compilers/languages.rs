@@ -39,7 +39,7 @@ fn go() {
     let pair = Pair::shrunk("go", "HOME=$PWD CGO_ENABLED=0 go build -o program main.go");
     reads_the_same(&pair, "main.go");
     pair.agree("./program", &["12"]);
-    let questions = "-ex 'set language go' -ex 'ptype main.orchard' -ex 'info line main.count'";
+    let questions = r#"-ex "ptype 'main.orchard'" -ex 'info line main.count'"#;
     pair.agree(
         &format!("gdb -nx -batch -iex 'set auto-load off' {questions} program"),
         &["pickers"],

@@ -13,7 +13,7 @@ use subjects::Pair;
 /// Asks about every function's first bytes, and checks that a second run changes nothing.
 #[track_caller]
 fn reads_the_same(pair: &Pair, source: &str) {
-    let starts = "llvm-nm old/program | sed -nE 's/^([0-9a-f]+). [tTW] .*/0x\\10\\n0x\\18/p'";
+    let starts = "llvm-nm old/program | sed -nE 's/^([0-9a-f]+)(.) [tTW] .*/0x\\1\\2\\n0x\\18/p'";
     pair.scratch.run(&format!("{starts} > addresses"));
     pair.agree("llvm-symbolizer -e program < ../addresses", &[source]);
     let complaints =
