@@ -20,7 +20,7 @@ fn what_compilers_mangle_reads_as_llvm_spells_it() {
             "{compiler} -w -std=c++20 -c names.cc; nm -j names.o | grep ^_Z > names"
         ));
         let (names, judged) = (scratch.run("cat names"), scratch.run("llvm-cxxfilt < names"));
-        assert!(names.lines().count() > 300);
+        assert!(names.lines().count() > 1000);
         for (name, theirs) in names.lines().zip(judged.lines()) {
             let ours = demangle(name);
             assert!(ours != name && (ours == theirs || theirs == name), "{name}\n{ours}\n{theirs}");

@@ -32,7 +32,7 @@ template <auto... values> int literals() { return 0; }
 template <class T> int (*returns_function(T))(T) { return nullptr; }
 template <class T> requires(sizeof(T) > 1) void constrained(T) {}
 
-int use(Hidden hidden) {
+__attribute__((used)) int use(Hidden hidden) {
   static std::map<std::string, std::function<int(int)>> table;
   table["a"] = [](auto value) { return [=]<class T>(T more) { return value + more; }(1); };
   std::variant<int, std::tuple<char, std::unique_ptr<Base>>> either = std::tuple{'a', std::make_unique<Both>()};
