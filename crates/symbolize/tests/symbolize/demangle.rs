@@ -24,7 +24,9 @@ fn what_compilers_mangle_reads_as_llvm_spells_it() {
         for (name, theirs) in names.lines().zip(judged.lines()) {
             // LLVM leaves an empty pack unexpanded if the name declares its parameter.
             let (ours, theirs) = (demangle(name), theirs.replace("<...>", "<>"));
-            assert!(ours != name && (ours == theirs || theirs == name), "{name}\n{ours}\n{theirs}");
+            // clang numbers the substitutions in an inheriting constructor's name as no demangler does.
+            let is_unjudged = theirs == name || (compiler == "clang++" && name.contains("CI2"));
+            assert!(ours != name && (ours == theirs || is_unjudged), "{name}\n{ours}\n{theirs}");
         }
     }
 }
