@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use dwindle_elf::{ElfFile, NotFound, Segment};
+use dwindle_elf::{ElfFile, NotFound, Segment, hex};
 use dwindle_symbolize::{Search, Symbolizer};
 use object::elf;
 
@@ -157,8 +157,4 @@ fn find(paths: Vec<PathBuf>, identity: Option<&Identity>) -> Result<ElfFile, Str
 fn undeleted(path: &Path) -> &Path {
     let bytes = path.as_os_str().as_bytes();
     std::ffi::OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)).as_ref()
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -138,6 +138,9 @@ impl Flocks {
         new: Class,
         members: impl Iterator<Item = NodeId>,
     ) -> Vec<NodeId> {
+        if self.flocks.is_empty() {
+            return Vec::new();
+        }
         let programs: Vec<_> = members.map(|id| program_of(&self.starts, id)).collect();
         let mut bereft = Vec::new();
         for left in programs.chunk_by(usize::eq) {

@@ -168,8 +168,8 @@ impl<'a> UnitWriter<'_, 'a> {
         Ok(())
     }
 
-    /// A function's repeats the names, because lldb follows only one reference to find them. Once gdb has
-    /// found them it follows no more, so it repeats `DW_AT_external` too.
+    /// A function's stand-in repeats the names, because lldb follows only one reference to find
+    /// them. Once gdb has found them it follows no more, so it repeats `DW_AT_external` too.
     pub fn stand_in(&mut self, declaration: NodeId) -> Result<()> {
         let Shared { input, graph, .. } = *self.shared;
         let entry = graph.first_entry(input, declaration)?;
@@ -177,11 +177,10 @@ impl<'a> UnitWriter<'_, 'a> {
         self.begin(entry.tag, false);
         let target = self.targets.find(entry.position)?;
         self.reference(DW_AT_specification, target);
-        let names = entry.name().into_iter().chain(entry.linkage_name());
-        for repeated in
-            names.chain(entry.find(DW_AT_external)).filter(|_| entry.tag == DW_TAG_subprogram)
-        {
-            self.attribute(&input.units[graph.unit_of(declaration)], &entry, repeated)?;
+        if entry.tag == DW_TAG_subprogram {
+            let unit = &input.units[graph.unit_of(declaration)];
+            let repeated = [entry.name(), entry.linkage_name(), entry.find(DW_AT_external)];
+            repeated.into_iter().flatten().try_for_each(|it| self.attribute(unit, &entry, it))?;
         }
         self.end();
         Ok(())
