@@ -16,6 +16,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use cli::{Cli, Command};
+use report::json;
 use report::text::complain;
 
 /// The exit status when a command cannot do its work at all. clap uses it for bad flags too.
@@ -32,12 +33,32 @@ fn main() -> ExitCode {
         None if program.ends_with(dwz::NAME) => Ok(dwz::run(arguments.collect())),
         None => match symbolizer::DROP_INS.iter().find(|(name, _)| program.ends_with(name)) {
             Some((_, run)) => run(arguments.collect()),
-            None => run(process::start(), Cli::parse()),
+            None => parse_and_run(),
         },
     };
     result.unwrap_or_else(|error| {
         complain(format_args!("{error:#}"));
         CANNOT_RUN.into()
+    })
+}
+
+/// With `--json`, a command that cannot run says so on standard output too.
+fn parse_and_run() -> anyhow::Result<ExitCode> {
+    let jobserver = process::start();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        let mut flags = env::args_os().take_while(|argument| argument != "--");
+        if error.use_stderr() && flags.any(|flag| flag == "--json") {
+            let message = error.to_string();
+            let cause = message.split("\n\n").next().unwrap_or_default();
+            json::print_failure(cause.trim_start_matches("error: "));
+        }
+        error.exit()
+    });
+    let is_json = cli.style.json;
+    run(jobserver, cli).inspect_err(|error| {
+        if is_json {
+            json::print_failure(&format!("{error:#}"));
+        }
     })
 }
 

@@ -16,24 +16,19 @@ pub fn run(
     style: Style,
 ) -> anyhow::Result<ExitCode> {
     let search = Search { debug_dirs: debug_dirs.into(), ..Search::default() };
-    let result = compare_files(before, after, &search);
     let names = format!("{} against {}", text::path(after), text::path(before));
-    if style.json {
-        text::print(&json::to_text(&match &result {
-            Ok(found) if found.is_empty() => json!({ "status": "same", "differences": found }),
-            Ok(found) => json!({ "status": "different", "differences": found }),
-            Err(error) => json!({ "status": "failed", "reason": error.to_string() }),
-        }))?;
-    }
-    let differences = result.map_err(|error| match error {
+    let differences = compare_files(before, after, &search).map_err(|error| match error {
         Error::In { .. } => anyhow::Error::from(error),
         error => anyhow::Error::from(error).context(names.clone()),
     })?;
-    if !style.json && !differences.is_empty() {
+    if style.json {
+        let status = if differences.is_empty() { "same" } else { "different" };
+        text::print(&json::to_text(&json!({ "status": status, "differences": differences })))?;
+    } else if !differences.is_empty() {
         let lines =
             differences.iter().map(|difference| format!("  {}\n", text::escape(difference)));
         text::print(&format!("{names}: they differ\n{}", lines.collect::<String>()))?;
-    } else if !style.json && !style.quiet {
+    } else if !style.quiet {
         text::print(&format!("{names}: nothing was lost\n"))?;
     }
     Ok(if differences.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -29,6 +29,12 @@ pub fn render(reports: &[Report], elapsed: Duration) -> String {
     }))
 }
 
+/// On one line, as `symbolize` prints all its objects.
+pub fn print_failure(reason: &str) {
+    // The reason also goes to standard error.
+    let _ = text::print(&to_line(&json!({ "status": "failed", "reason": reason })));
+}
+
 /// JSON in which no character is a command to a terminal. serde escapes only those below a space.
 pub fn to_text(value: &Value) -> String {
     harmless(&format!("{value:#}\n"))

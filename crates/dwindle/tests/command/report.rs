@@ -72,3 +72,21 @@ fn hostile_names_stay_text() {
     assert!(files.iter().any(|file| file["path"] == "out/two\nlines"));
     assert!(files.iter().any(|file| file["path_bytes"] == serde_json::json!(b"out/-\xff\"")));
 }
+
+#[test]
+fn json_says_why_nothing_was_done() {
+    require!("gcc");
+    let scratch = with_program();
+    let cases = [
+        ("shrink program -m main.c", "no common file"),
+        ("shrink program --level none", "'none' for '--level"),
+        ("verify program missing", "missing: "),
+        ("sizes main.c", "not an ELF file"),
+    ];
+    for (arguments, cause) in cases {
+        let outcome = scratch.try_run(&format!("dwindle {arguments} --json"));
+        let report: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert!(outcome.code == Some(2) && report["status"] == "failed", "{outcome:?}");
+        assert!(report["reason"].as_str().unwrap().contains(cause), "{outcome:?}");
+    }
+}
