@@ -169,6 +169,7 @@ enum Keep {
 }
 
 #[derive(Args)]
+#[command(mut_arg("compat", |compat| compat.conflicts_with_all(["format", "level"])))]
 pub struct ShrinkFlags {
     #[command(flatten)]
     pub files: Files,

@@ -86,3 +86,11 @@ fn pahole_sees_the_same_layouts_and_makes_the_same_btf() {
     assert!(layouts("original").contains("width_99"));
     assert_eq!(layouts("program"), layouts("original"));
 }
+
+#[test]
+fn flags_for_compression_are_refused_with_compat() {
+    for flag in ["--format zstd", "--level best"] {
+        let outcome = scratch().try_run(&format!("dwindle shrink --compat {flag} program"));
+        assert!(outcome.code == Some(2) && outcome.stderr.contains("--compat"), "{outcome:?}");
+    }
+}
