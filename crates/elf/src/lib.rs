@@ -24,7 +24,9 @@ pub use cache::{Cache, CacheEntry, CachedBytes};
 pub use dwindle_codec::{Format, LazyBytes, Level};
 pub use error::{Error, Result};
 pub use file::{ElfFile, Segment};
-pub use find::{Debuginfod, Found, Judge, NotFound, Place, Search, build_id_path, hex};
+pub use find::{
+    Debuginfod, Found, Judge, NotFound, Place, Search, SupplementLink, build_id_path, hex,
+};
 pub use rewrite::{Edit, Encoding, Plan, Written};
 pub use section::Section;
 pub use swap::{Contents, Draft, Original, is_draft_name, remove_stale_draft};

@@ -13,6 +13,7 @@
 mod budget;
 mod compare;
 mod error;
+mod link;
 mod options;
 mod pipeline;
 mod report;

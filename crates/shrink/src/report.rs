@@ -90,10 +90,20 @@ pub enum Note {
     NotDeduplicated(String),
     NotSplit(&'static str),
     CommonFileClosed,
+    /// The output's relative link leads to `wanted`, where there is no file.
+    CommonFileLeftBehind {
+        had: PathBuf,
+        wanted: PathBuf,
+    },
+    CompatWithCommonFile,
     CompatForFirmware,
     SignatureDropped,
-    PayloadMoved { size: u64 },
-    OtherHardLinks { count: u64 },
+    PayloadMoved {
+        size: u64,
+    },
+    OtherHardLinks {
+        count: u64,
+    },
 }
 
 impl fmt::Display for Note {
@@ -103,6 +113,16 @@ impl fmt::Display for Note {
             Self::NotSplit(reason) => write!(formatter, "not split: {reason}"),
             Self::CommonFileClosed => formatter
                 .write_str("done on its own, because other inputs link the common file already"),
+            Self::CommonFileLeftBehind { had, wanted } => write!(
+                formatter,
+                "the output cannot find its common file: copy {} to {}",
+                had.display(),
+                wanted.display()
+            ),
+            Self::CompatWithCommonFile => formatter.write_str(
+                "it still links a common file, which pahole, probe-rs and defmt cannot follow: \
+                 use --compat before dwz -m or dwindle -m",
+            ),
             Self::CompatForFirmware => formatter.write_str(
                 "firmware, so written as with --compat: uncompressed, no references across units",
             ),

@@ -74,6 +74,8 @@ impl Rewrite<'_> {
         if job.deduplicates() {
             let is_compat_by_default = compat && self.options.compat.is_none();
             findings.notes.extend(is_compat_by_default.then_some(Note::CompatForFirmware));
+            let has_link = elf.supplement_link().is_some() && !elf.is_common_file()?;
+            findings.notes.extend((compat && has_link).then_some(Note::CompatWithCommonFile));
             (self.announce)(Step::Read);
             let sections = &*loaded.insert(Sections::load(elf)?);
             (self.announce)(Step::Deduplicate);
@@ -163,12 +165,21 @@ fn deduplicate(
     } else {
         match done.unwrap_or_else(|| dwindle_dedup::deduplicate(sections, &options)) {
             Ok(rewritten) => return Ok(rewritten.map_or_else(Vec::new, |new| new.sections)),
+            Err(DedupError::Corrupt(cause)) if has_mislabelled_line_table(sections) => cause,
             Err(DedupError::Corrupt(cause)) => return Err(Error::CorruptDebugInfo(cause)),
             Err(DedupError::Unsupported(reason)) => reason,
         }
     };
     notes.push(Note::NotDeduplicated(reason));
     Ok(Vec::new())
+}
+
+/// Whether a line table has version 4 over the header of version 3, so that the first opcode's
+/// length is read as the opcode base. Free Pascal writes those: the file is not damaged.
+fn has_mislabelled_line_table(sections: &Sections) -> bool {
+    let dwarf = sections.dwarf();
+    let mut units = dwarf.units().map_while(|header| header.ok());
+    units.any(|header| matches!(dwarf.unit(header), Err(gimli::Error::OpcodeBaseZero)))
 }
 
 /// Whether a smaller file is the only point of this rewrite: it changes no section's format.

@@ -6,8 +6,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::sync::{Mutex, PoisonError};
 use std::{iter, thread};
 
@@ -18,9 +16,10 @@ use dwindle_verify::CommonFile;
 use crate::budget::Budget;
 use crate::compare::NewCommon;
 use crate::error::{Result, catch_panic};
+use crate::link::note_broken_link;
 use crate::pipeline::Pipeline;
 use crate::share::{Prepared, Shared, share};
-use crate::tasks::Work;
+use crate::tasks::make_folders;
 use crate::{Note, Observer, Options, Outcome, Report, Task};
 
 const DRIVERS_PER_THREAD: usize = 4;
@@ -55,15 +54,6 @@ pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Result
     Ok(reports)
 }
 
-/// Before any file goes in, so that the copy of a private folder is never open to others. The
-/// task reports a failure when its turn comes.
-fn make_folder(task: &Task) {
-    if let (Work::Folder(destination), Ok(folder)) = (&task.work, task.path.metadata()) {
-        let _ = destination.parent().map(fs::create_dir_all);
-        let _ = DirBuilder::new().mode(folder.mode() | 0o700).create(destination);
-    }
-}
-
 fn drive_all(
     tasks: &[Task],
     prepared: Vec<(usize, Prepared)>,
@@ -71,7 +61,7 @@ fn drive_all(
     observer: &dyn Observer,
     common: Option<NewCommon>,
 ) -> Vec<Report> {
-    tasks.iter().for_each(make_folder);
+    make_folders(tasks);
     let threads = rayon::current_num_threads();
     let budget = Budget::new(BUDGET_PER_THREAD * threads as u64);
     let pipeline = Pipeline { options, observer, budget: &budget, common };
@@ -97,5 +87,9 @@ fn drive_all(
         reports
     });
     reports.sort_by_key(|(index, _)| *index);
+    // Only now: the common file may be among the outputs.
+    for (task, (_, reports)) in tasks.iter().zip(&mut reports) {
+        reports.iter_mut().take(1).for_each(|report| note_broken_link(task, report));
+    }
     reports.into_iter().flat_map(|(_, reports)| reports).collect()
 }

@@ -19,7 +19,7 @@ use sha1::{Digest, Sha1};
 use crate::error::Result;
 use crate::rewrite::Deduplicated;
 use crate::rules::{COMMON_LINK, why_not_deduplicated};
-use crate::tasks::Work;
+use crate::tasks::{Work, make_folders};
 use crate::{Common, Error, Observer, Options, Report, Task};
 
 /// A file that has been deduplicated, and is yet to be written.
@@ -89,6 +89,7 @@ pub(crate) fn share(
         let frame = members[new.model].elf.frame_of_common_file(&id)?;
         let edit =
             Edit { sections: new.sections, encoding: options.encoding(false), keep_crc: false };
+        make_folders(tasks);
         let file = publish(&path, mode, &frame, edit)?;
         shared.report = Some(Report::created(common.path.clone(), &file, start));
         shared.file = Some(file);

@@ -5,9 +5,10 @@
 
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
-use std::fs::{self, Metadata};
+use std::fs::{self, DirBuilder, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use dwindle_elf::{is_draft_name, remove_stale_draft};
@@ -51,7 +52,7 @@ pub(crate) enum Work {
 }
 
 /// Lists the files in and under `paths`. With `output`, one input goes to that path; several, or
-/// a file when `output` is a folder already, go into it under their own names.
+/// a file when `output` is a folder already or ends in a slash, go into it under their own names.
 pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>> {
     let mut finder = Finder::default();
     for path in paths {
@@ -63,7 +64,8 @@ pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>>
             }
         };
         let destination = output.map(|output| {
-            let goes_inside = paths.len() > 1 || (output.is_dir() && !real.is_dir());
+            let is_folder = output.is_dir() || output.as_os_str().as_bytes().ends_with(b"/");
+            let goes_inside = paths.len() > 1 || (is_folder && !real.is_dir());
             let name = path.file_name().or(real.file_name()).filter(|_| goes_inside);
             let destination = name.map_or(output.into(), |name| output.join(name));
             fs::canonicalize(&destination).unwrap_or(destination)
@@ -75,6 +77,19 @@ pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>>
         )?;
     }
     Ok(finder.tasks)
+}
+
+/// Call it before any file is written, so that the copy of a private folder is never open to
+/// others. Each task reports its failure when its turn comes.
+pub(crate) fn make_folders(tasks: &[Task]) {
+    for task in tasks {
+        if let Work::Folder(destination) = &task.work
+            && let Ok(folder) = task.path.metadata()
+        {
+            let _ = destination.parent().map(fs::create_dir_all);
+            let _ = DirBuilder::new().mode(folder.mode() | 0o700).create(destination);
+        }
+    }
 }
 
 #[derive(Default)]

@@ -150,3 +150,16 @@ fn named_file_without_debug_info_gets_a_hint() {
         assert!(outcome.stderr.contains(hint), "{outcome:?}");
     }
 }
+
+#[test]
+fn free_pascal_program_with_its_odd_line_table_is_only_compressed() {
+    require!("fpc");
+    let scratch = scratch();
+    scratch.write("main.pas", "begin writeln(42) end.");
+    scratch.run("fpc -gw4 main.pas");
+    let report = scratch.report("shrink main -o small");
+    let note = report["files"][0]["notes"][0].as_str().unwrap();
+    assert!(note.starts_with("not deduplicated: the line table"), "{report}");
+    assert!(scratch.size("small") < scratch.size("main"));
+    assert_eq!(scratch.run("dwindle verify -q main small; ./small"), "42\n");
+}

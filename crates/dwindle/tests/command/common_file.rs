@@ -141,3 +141,32 @@ fn kill_at_any_moment_leaves_every_file_usable() {
     assert!(report.contains("tree/first: done on its own"), "{report}");
     scratch.run(check);
 }
+
+#[test]
+fn copy_of_a_private_folder_stays_private_around_the_common_file() {
+    require!("gcc");
+    let scratch = with_tree();
+    scratch
+        .run("umask 022; chmod 700 tree tree/deep; dwindle shrink tree -o out -m out/deep/common");
+    assert_eq!(scratch.run("ls out/deep; stat -c %a out out/deep"), "common\nsecond\n700\n700\n");
+}
+
+#[test]
+fn link_that_a_reader_cannot_follow_is_reported() {
+    require!("gcc", "dwz");
+    let scratch = with_tree();
+    scratch.run("cd tree; dwz -r -m common first deep/second");
+    let notes = |arguments: &str| {
+        let report = scratch.report(arguments);
+        let files = report["files"].as_array().unwrap().iter();
+        files.map(|file| file["notes"].to_string()).collect::<String>()
+    };
+    for job in ["shrink", "compress", "decompress"] {
+        let notes = notes(&format!("{job} tree/first -o away/first"));
+        assert!(notes.contains("/tree/common to ") && notes.contains("away/common"), "{notes}");
+    }
+    for arguments in ["tree -o whole", "tree/first -o tree/beside", "tree/first -o whole/first"] {
+        assert!(!notes(&format!("shrink {arguments}")).contains("cannot"), "{arguments}");
+    }
+    assert!(notes("shrink --compat tree/first").contains("pahole, probe-rs and defmt cannot"));
+}

@@ -89,3 +89,10 @@ fn tree_with_a_dwz_common_file_still_works() {
     assert!(ask("tree").contains("long width_42;"));
     assert_eq!(ask("tree"), ask("before"));
 }
+
+#[test]
+fn output_that_ends_in_a_slash_is_a_folder() {
+    require!("gcc");
+    let scratch = with_program();
+    scratch.run("dwindle shrink program -o new/deep/; dwindle verify original new/deep/program");
+}

@@ -68,7 +68,7 @@ fn stripped_program_runs_and_gdb_finds_its_debug_file() {
 fn every_class_and_byte_order_splits() {
     require!("clang", "ld.lld", "llvm-symbolizer", "llvm-readelf");
     let scratch = scratch();
-    for target in ["i386", "armv7", "aarch64", "powerpc", "mips64"] {
+    for target in ["i386", "armv7", "aarch64", "powerpc", "mips64", "riscv64"] {
         let flags = "-g -fPIC -shared -nostdlib -fuse-ld=lld -Wl,--build-id";
         scratch.sample(&format!("clang --target={target}-linux-gnu {flags}"), "lib");
         let ask = |file| {

@@ -23,7 +23,7 @@ pub(super) struct DebugLink<'a> {
 }
 
 /// `.gnu_debugaltlink` or `.debug_sup`: a common file, and the ID that it must have.
-pub(super) struct SupplementLink {
+pub struct SupplementLink {
     pub path: PathBuf,
     pub id: Vec<u8>,
 }
@@ -75,7 +75,7 @@ impl ElfFile {
         Some(DebugLink { name, crc: self.read_number(crc) as u32 })
     }
 
-    pub(super) fn supplement_link(&self) -> Option<SupplementLink> {
+    pub fn supplement_link(&self) -> Option<SupplementLink> {
         if let Some(section) = self.section(".gnu_debugaltlink") {
             let bytes = self.section_bytes(section).ok()?;
             let (path, id) = split_path(&bytes)?;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub use attempts::{Found, Judge, NotFound, Place};
 pub use debuginfod::Debuginfod;
+pub use links::SupplementLink;
 use object::elf;
 
 use crate::{Cache, ElfFile};
