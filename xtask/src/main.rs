@@ -2,6 +2,7 @@
 
 mod addresses;
 mod bench;
+mod bt;
 mod inputs;
 mod judge;
 mod publish;
@@ -53,6 +54,11 @@ enum Task {
         #[arg(long, value_delimiter = ',', value_parser = symbolize::table_names())]
         tables: Vec<String>,
     },
+    /// Run dwindle bt beside its peers on real servers, and compare its answers with gdb's
+    Bt(bt::Flags),
+    /// Print the cost of a shell line's fastest run
+    #[command(hide = true)]
+    Cost { line: String },
     /// Write the tables and the chart again from the recorded figures
     Publish,
 }
@@ -105,6 +111,8 @@ fn main() -> anyhow::Result<()> {
         Task::Symbolize { selection, tables } => {
             symbolize::run(&selection.shell()?, &selection.inputs(), &tables)
         }
+        Task::Bt(flags) => bt::run(&flags),
+        Task::Cost { line } => bt::print_cost(&line),
         Task::Publish => publish::all(&Results::load()?),
     }
 }

@@ -52,6 +52,12 @@ impl Shell {
         shell
     }
 
+    /// A shell in a folder below this one's.
+    pub fn inside(&self, name: &str) -> Result<Self> {
+        fs::create_dir_all(self.path(name))?;
+        Ok(Self { folder: self.path(name), ..self.clone() })
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.join(name)
     }

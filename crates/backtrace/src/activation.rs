@@ -11,7 +11,7 @@ use crate::machine::Registers;
 use crate::site::Site;
 use crate::space::Space;
 use crate::tail_calls::{self, Route};
-use crate::unwind::Call;
+use crate::unwind::{Call, Place};
 
 /// A function that has been entered and has not returned.
 pub struct Activation<'a> {
@@ -24,32 +24,35 @@ pub struct Activation<'a> {
 
 /// Each instruction is looked up once, however many frames it is in.
 pub struct Catalog<'a> {
-    sites: HashMap<u64, Site<'a>>,
-    /// By the instructions of the callee and of the caller.
-    routes: HashMap<(u64, u64), Route<'a>>,
+    sites: HashMap<Place, Site<'a>>,
+    /// By the places of the callee and of the caller.
+    routes: HashMap<(Place, Place), Route<'a>>,
 }
 
 impl<'a> Catalog<'a> {
     pub fn new(space: &'a Space, stacks: &[&[Call]], values: Values) -> Self {
         let mut catalog = Self { sites: HashMap::new(), routes: HashMap::new() };
         let calls = stacks.iter().copied().flatten();
-        catalog.look_up(space, calls.map(Call::instruction).collect(), values);
+        catalog.look_up(space, calls.map(Call::place).collect(), values);
         let pairs = stacks.iter().flat_map(|calls| calls.array_windows());
         let pairs: HashSet<_> = pairs.filter_map(|[callee, caller]| pair(callee, caller)).collect();
-        let route = |key @ (callee, caller): (u64, u64)| {
+        let route = |key @ (callee, caller): (Place, Place)| {
             Some((key, tail_calls::route(space, &catalog.sites[&caller], &catalog.sites[&callee])?))
         };
         let routes: Vec<_> = Vec::from_iter(pairs).into_par_iter().filter_map(route).collect();
         let jumps = routes.iter().flat_map(|(_, route)| &route.jumps);
-        catalog.look_up(space, jumps.map(|jump| jump.instruction).collect(), values);
+        catalog.look_up(
+            space,
+            jumps.map(|jump| (jump.instruction, jump.is_start)).collect(),
+            values,
+        );
         catalog.routes.extend(routes);
         catalog
     }
 
-    fn look_up(&mut self, space: &'a Space, instructions: BTreeSet<u64>, values: Values) {
+    fn look_up(&mut self, space: &'a Space, places: BTreeSet<Place>, values: Values) {
         let look_up = |demangler: &mut _, at| (at, Site::new(space, at, values, demangler));
-        let sites: Vec<_> =
-            instructions.into_par_iter().map_init(Demangler::default, look_up).collect();
+        let sites: Vec<_> = places.into_par_iter().map_init(Demangler::default, look_up).collect();
         self.sites.extend(sites);
     }
 
@@ -64,7 +67,7 @@ impl<'a> Catalog<'a> {
             let route =
                 calls.get(index + 1).and_then(|caller| self.routes.get(&pair(callee, caller)?));
             let mut add = |call: Call, is_tail| {
-                let site = &self.sites[&call.instruction()];
+                let site = &self.sites[&call.place()];
                 activations.push(Activation { call, site, is_tail, route });
             };
             add(*callee, false);
@@ -85,7 +88,7 @@ impl<'a> Catalog<'a> {
 }
 
 /// `None` unless it is certain that the one returns to the other.
-fn pair(callee: &Call, caller: &Call) -> Option<(u64, u64)> {
+fn pair(callee: &Call, caller: &Call) -> Option<(Place, Place)> {
     let is_plain = !caller.is_interrupted && !caller.is_signal && !caller.is_inferred;
-    is_plain.then(|| (callee.instruction(), caller.instruction()))
+    is_plain.then(|| (callee.place(), caller.place()))
 }

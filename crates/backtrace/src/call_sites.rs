@@ -1,7 +1,9 @@
 //! What a function's debug info says of the calls that it makes.
 
-use dwindle_dwarf::read::{Entry, Value};
-use gimli::{DwAt, constants as dw};
+use dwindle_dwarf::read::{Entry, Unit, Value};
+use gimli::{DwAt, Operation, Register, constants as dw};
+
+use crate::unwind::Bytes;
 
 /// With one of these, a function's list of tail calls is complete.
 const COMPLETE: [DwAt; 4] = [
@@ -66,12 +68,46 @@ impl<'a> CallSite<'a> {
         block(self.either(dw::DW_AT_call_target, dw::DW_AT_GNU_call_site_target)?)
     }
 
-    /// The expression for what was passed in the register that `location` names.
-    pub fn argument(self, location: &[u8]) -> Option<&'a [u8]> {
-        let mut arguments = self.0.children().ok()?.into_iter();
-        let found =
-            arguments.find(|it| it.value(dw::DW_AT_location) == Some(Value::Block(location)))?;
+    /// The expression for what was passed.
+    pub fn argument(self, wanted: Passed) -> Option<&'a [u8]> {
+        let is_wanted = |it: &Entry<'a>| match wanted {
+            Passed::In(register) => {
+                let location = it.value(dw::DW_AT_location).and_then(block);
+                location.and_then(|bytes| lone_register(bytes, it.unit())) == Some(register)
+            }
+            Passed::As(offset) => {
+                let link = Self(*it).either(dw::DW_AT_call_parameter, dw::DW_AT_abstract_origin);
+                link.and_then(|link| it.unit().follow(link).ok()).map(Entry::offset) == Some(offset)
+            }
+        };
+        let found = self.0.children().ok()?.into_iter().find(is_wanted)?;
         block(Self(found).either(dw::DW_AT_call_value, dw::DW_AT_GNU_call_site_value)?)
+    }
+
+    /// Whether a location in a scratch register still holds during this call. GCC ends such a location
+    /// before the call does, unless it has compiled the callee and knows better. LLVM never does.
+    pub fn locations_are_exact(self) -> bool {
+        let producer = self.0.unit().root().and_then(|root| root.text(dw::DW_AT_producer));
+        matches!(producer, Ok(Some(name)) if name.starts_with(b"GNU "))
+            && self.callee().is_some_and(|callee| callee.value(dw::DW_AT_declaration).is_none())
+    }
+}
+
+/// How an argument is known to its call.
+#[derive(Clone, Copy)]
+pub enum Passed {
+    In(Register),
+    /// The offset of the entry of a parameter that the compiler has removed.
+    As(u64),
+}
+
+/// The register that an expression names, if it does nothing else.
+pub fn lone_register(expression: &[u8], unit: Unit) -> Option<Register> {
+    let mut rest = Bytes::new(expression, gimli::LittleEndian);
+    match Operation::parse(&mut rest, unit.encoding().into()).ok().filter(|_| rest.is_empty())? {
+        Operation::Register { register } => Some(register),
+        Operation::RegisterOffset { register, base_type, .. } if base_type.0 != 0 => Some(register),
+        _ => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! From a snapshot to its report: unwind, group, look up each instruction once, read the values.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
@@ -7,21 +8,25 @@ use rayon::prelude::*;
 
 use crate::activation::{Activation, Catalog};
 use crate::site::Site;
+use crate::snapshot::ThreadState;
 use crate::space::Space;
 use crate::unwind::{Call, Unwinder};
 use crate::values::Context;
 use crate::{End, Frame, FrameKind, Options, Report, Stack, Thread, Values};
 
+const MAX_START_UP_CALLS: usize = 6;
+
 /// Threads with the same calls. The registers are those of the first.
 struct Group<'a> {
     threads: Vec<Thread>,
     calls: Vec<Call>,
-    vectors: &'a [u8],
+    state: &'a ThreadState,
     end: Option<End>,
 }
 
 pub fn report(space: &Space, options: &Options) -> Report {
-    let groups = unwind_and_group(space, options.each_thread);
+    let mut groups = unwind_and_group(space, options.each_thread);
+    groups.par_iter_mut().for_each(|group| cut_start_up(space, group));
     let calls: Vec<_> = groups.iter().map(|group| group.calls.as_slice()).collect();
     let catalog = Catalog::new(space, &calls, options.values);
     let stacks = groups.into_par_iter().map(|group| stack(space, &catalog, group, options.values));
@@ -48,11 +53,28 @@ fn unwind_and_group<'a>(space: &'a Space, each_thread: bool) -> Vec<Group<'a>> {
             *places.entry((addresses, end)).or_insert(groups.len())
         };
         if place == groups.len() {
-            groups.push(Group { threads: Vec::new(), calls, vectors: &state.vectors, end });
+            groups.push(Group { threads: Vec::new(), calls, state, end });
         }
         groups[place].threads.push(state.thread.clone());
     }
     groups
+}
+
+/// Leaves out the code that calls `main`. It is never shown, and it often has no debug info, which it
+/// takes a look at every unit to prove.
+fn cut_start_up(space: &Space, group: &mut Group) {
+    let name = |call: &Call| {
+        let (module, address) = space.module_at(call.instruction())?;
+        Some(module.program.as_ref()?.symbolizer().symbol(address)?.name)
+    };
+    let mut outermost = group.calls.iter().enumerate().rev().take(MAX_START_UP_CALLS);
+    let Some((main, _)) = outermost.find(|(_, call)| name(call) == Some(b"main")) else { return };
+    // rustc's own `main` only starts the runtime, which calls the program's.
+    let is_runtime =
+        |call: &Call| name(call).is_some_and(|name| name.windows(10).any(|it| it == b"lang_start"));
+    let is_rust = main.checked_sub(1).is_some_and(|callee| is_runtime(&group.calls[callee]));
+    group.calls.truncate(main + usize::from(!is_rust));
+    group.end = None;
 }
 
 /// What is wrong with the files that hold the frames.
@@ -67,7 +89,7 @@ fn doubts(catalog: &Catalog) -> BTreeSet<String> {
 
 fn stack(space: &Space, catalog: &Catalog, group: Group, values: Values) -> Stack {
     let (mut frames, mut marked_main, mut named_main) = (Vec::new(), None, None);
-    let activations = catalog.activations(&group.calls);
+    let (activations, budget) = (catalog.activations(&group.calls), Cell::default());
     for (depth, Activation { call, site, is_tail, .. }) in activations.iter().enumerate() {
         let offset = call.address.wrapping_sub(site.bias);
         let image = site.module.map(|(module, _)| (module.image.clone(), offset));
@@ -80,8 +102,7 @@ fn stack(space: &Space, catalog: &Catalog, group: Group, values: Values) -> Stac
             frame(FrameKind::Signal, Default::default(), Default::default());
             continue;
         }
-        let vectors = if depth == 0 { group.vectors } else { &[] };
-        let context = Context::new(space, &activations[depth..], vectors);
+        let context = Context::new(space, &activations[depth..], group.state, depth == 0, &budget);
         for (index, level) in site.levels.iter().enumerate() {
             let kind = match is_tail {
                 _ if index + 1 < site.levels.len() => FrameKind::Inlined,

@@ -2,11 +2,16 @@
 
 use gimli::Register;
 
+use crate::headers::field;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
     X86_64,
     Aarch64,
 }
+
+/// A function that calls no other may keep variables this far below the stack pointer.
+pub const RED_ZONE: u64 = 128;
 
 /// The general registers and the program counter.
 const COUNT: usize = 33;
@@ -16,19 +21,27 @@ const COUNT: usize = 33;
 pub struct Registers {
     values: [u64; COUNT],
     known: u64,
+    /// Those that still hold what a callee had in them.
+    left_over: u64,
 }
 
 impl Registers {
-    pub const UNKNOWN: Self = Self { values: [0; COUNT], known: 0 };
+    pub const UNKNOWN: Self = Self { values: [0; COUNT], known: 0, left_over: 0 };
 
     pub fn get(&self, Register(number): Register) -> Option<u64> {
         let value = *self.values.get(usize::from(number))?;
         (self.known >> number & 1 == 1).then_some(value)
     }
 
+    /// What a register holds if no callee has touched it, though each was free to.
+    pub fn get_if_untouched(&self, register: Register) -> Option<u64> {
+        Self { known: self.known | self.left_over, ..*self }.get(register)
+    }
+
     pub fn set(&mut self, Register(number): Register, value: Option<u64>) {
         if let Some(slot) = self.values.get_mut(usize::from(number)) {
             *slot = value.unwrap_or(0);
+            self.left_over &= !(1 << number);
             self.known = self.known & !(1 << number) | u64::from(value.is_some()) << number;
         }
     }
@@ -75,7 +88,8 @@ impl Machine {
     /// Those of a frame's registers that a function must leave as its caller had them.
     pub fn preserved(self, registers: &Registers) -> Registers {
         let mask = self.pick(1 << 3 | 1 << 6 | 0xf << 12, 0x7ff << 19);
-        Registers { known: registers.known & mask, ..*registers }
+        let left_over = (registers.known | registers.left_over) & !mask;
+        Registers { known: registers.known & mask, left_over, ..*registers }
     }
 
     /// An address less the signature that AArch64 may keep in its top bits.
@@ -90,6 +104,19 @@ impl Machine {
         match self {
             Self::X86_64 => Registers::from_words(bytes, x86_64),
             Self::Aarch64 => Registers::from_words(bytes, 0..33),
+        }
+    }
+
+    /// From `user_regs_struct`. AArch64 keeps it in a set of its own.
+    pub fn thread_pointer(self, bytes: &[u8]) -> Option<u64> {
+        self.pick(field(bytes, 21 * 8, 8), None)
+    }
+
+    /// Where the main program's thread-local variables start.
+    pub fn thread_block(self, thread_pointer: u64, size: u64, alignment: u64) -> Option<u64> {
+        match self {
+            Self::X86_64 => thread_pointer.checked_sub(size.checked_next_multiple_of(alignment)?),
+            Self::Aarch64 => thread_pointer.checked_add(16u64.checked_next_multiple_of(alignment)?),
         }
     }
 

@@ -19,7 +19,11 @@ pub struct Extent {
 }
 
 pub enum Store {
-    Core(File),
+    /// `gaps` are the parts of the file that were not kept, in order.
+    Core {
+        file: File,
+        gaps: Vec<Range<u64>>,
+    },
     Copy(Vec<u8>),
 }
 
@@ -32,7 +36,13 @@ impl Memory {
             let offset = extent.offset.checked_add(address - extent.range.start)?;
             let part = buffer.split_off_mut(..len as usize)?;
             match &self.store {
-                Store::Core(file) => file.read_exact_at(part, offset).ok()?,
+                Store::Core { file, gaps } => {
+                    let next = gaps.get(gaps.partition_point(|gap| gap.end <= offset));
+                    if next.is_some_and(|gap| gap.start.saturating_sub(offset) < len) {
+                        return None;
+                    }
+                    file.read_exact_at(part, offset).ok()?;
+                }
                 Store::Copy(bytes) => {
                     part.copy_from_slice(bytes.get(offset as usize..)?.get(..part.len())?);
                 }

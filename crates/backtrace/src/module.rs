@@ -1,6 +1,8 @@
 //! A program or library of the process, and the file on this machine that proves to be the same.
 
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -14,6 +16,7 @@ use crate::unwind::Tables;
 use crate::{Error, Image, Result};
 
 const MAX_VDSO_SIZE: u64 = 1 << 20;
+const MAX_IMAGE_SIZE: u64 = 1 << 30;
 
 pub struct Module {
     pub image: Arc<Image>,
@@ -22,6 +25,9 @@ pub struct Module {
     pub program: Option<Program>,
     /// Why there is no file, or why it could not be checked.
     pub doubt: Option<String>,
+    is_main: bool,
+    /// Whether `program` is only a debug file, without the code.
+    is_hollow: bool,
 }
 
 pub struct Program {
@@ -36,6 +42,23 @@ impl Program {
     pub fn symbolizer(&self) -> &Symbolizer {
         let open = || Symbolizer::new(&self.path, self.elf.clone(), self.search.clone());
         self.symbolizer.get_or_init(open)
+    }
+
+    /// The address of the one function that has a name.
+    pub fn function_named(&self, name: &[u8]) -> Option<u64> {
+        let mut found: Vec<_> =
+            self.symbolizer().symbols_named(name).iter().map(|it| it.address).collect();
+        // In the full table, the name of a versioned symbol ends in its version.
+        if let (true, Some(table)) = (found.is_empty(), self.elf.symbol_table(elf::SHT_DYNSYM)) {
+            let listed = self.elf.for_each_symbol(table, |it| {
+                let is_code = it.kind == elf::STT_FUNC && it.section.is_some();
+                found.extend(
+                    (is_code && self.elf.symbol_name(table, it.name) == name).then_some(it.value),
+                );
+            });
+            listed.ok()?;
+        }
+        found.first().copied().filter(|&first| found.iter().all(|&it| it == first))
     }
 
     pub fn opened_symbolizer(&self) -> Option<&Symbolizer> {
@@ -58,8 +81,8 @@ impl Module {
         let mut starts = snapshot.files.iter().filter(|file| {
             file.offset == 0 && file.inode == mapped.inode && file.path == mapped.path
         });
-        let identity = starts
-            .find_map(|it| Identity::parse(&snapshot.memory.bytes(it.range.start, FIRST_PAGE)?));
+        let identify = |at| Some((at, Identity::parse(&snapshot.memory.bytes(at, FIRST_PAGE)?)?));
+        let (start, identity) = starts.find_map(|it| identify(it.range.start)).unzip();
         let is_main = snapshot.executable.as_ref() == Some(&mapped.path);
         let executable = executable.filter(|_| is_main);
         let path =
@@ -83,6 +106,11 @@ impl Module {
         let own_id = identity.as_ref().and_then(|it| it.build_id.as_deref());
         let is_checked = own_id.is_some()
             || (snapshot.proc_folder.is_some() && undeleted(&mapped.path) == mapped.path);
+        let found = found.or_else(|why| {
+            let start = start.zip(identity.as_ref()).filter(|_| own_id.is_some());
+            let image = start.and_then(|(start, it)| from_memory(snapshot, start, &it.segments));
+            image.filter(|image| image.build_id() == own_id).ok_or(why)
+        });
         let doubt = match &found {
             Err(why) => Some(format!("not used, because {why}")),
             Ok(_) if is_checked => None,
@@ -90,13 +118,17 @@ impl Module {
                 "the process has no build ID for it, so this may not be the file that ran".into(),
             ),
         };
-        let elf = found.ok().map(Arc::new);
+        let is_hollow = found.is_err();
+        let debug_file = || Some(search.by_build_id(own_id?).ok()?.file);
+        let elf = found.ok().or_else(debug_file).map(Arc::new);
         let build_id = own_id.or_else(|| elf.as_ref()?.build_id()).map(hex);
         Self {
             image: Image { path: mapped.path.clone(), build_id }.into(),
+            is_main,
+            is_hollow,
             segments: match &elf {
-                Some(elf) => elf.segments().into(),
-                None => identity.map(|it| it.segments).unwrap_or_default(),
+                Some(elf) if !is_hollow => elf.segments().into(),
+                _ => identity.map(|it| it.segments).unwrap_or_default(),
             },
             program: elf.map(|elf| Program {
                 path,
@@ -119,10 +151,19 @@ impl Module {
         Some(segment.address.wrapping_add(offset.wrapping_sub(segment.offset)))
     }
 
+    /// The size and the alignment of the main program's thread-local variables.
+    pub fn thread_block(&self) -> Option<(u64, u64)> {
+        let block = self.segments.iter().find(|it| self.is_main && it.kind == elf::PT_TLS)?;
+        let sections = self.program.as_ref()?.elf.sections().iter();
+        let sections = sections.filter(|it| it.flags.0 & elf::SHF_TLS.0 != 0);
+        let alignment = sections.map(|it| it.alignment.max(1)).max()?;
+        (block.address % alignment == 0).then_some((block.memory_size, alignment))
+    }
+
     /// Bytes of the file that the process cannot have changed.
     pub fn constant_bytes(&self, offset: u64, len: usize) -> Option<&[u8]> {
         let segment = self.segment_at(offset).filter(|it| !has_flag(it, elf::PF_W))?;
-        let bytes = self.program.as_ref()?.elf.bytes();
+        let bytes = self.program.as_ref().filter(|_| !self.is_hollow)?.elf.bytes();
         let end = segment.offset.checked_add(segment.file_size)?;
         bytes.get(offset as usize..end as usize)?.get(..len)
     }
@@ -131,6 +172,30 @@ impl Module {
 fn vdso(snapshot: &Snapshot, mapped: &MappedFile) -> Option<ElfFile> {
     let len = (mapped.range.end - mapped.range.start).min(MAX_VDSO_SIZE);
     ElfFile::from_bytes(&snapshot.memory.bytes(mapped.range.start, len as usize)?).ok()
+}
+
+/// Puts a file that is gone back together, as far as it is constant, from where it is loaded.
+fn from_memory(snapshot: &Snapshot, start: u64, segments: &[Segment]) -> Option<ElfFile> {
+    let bias = start.wrapping_sub(loaded(segments).next()?.address);
+    let running = snapshot.proc_folder.as_ref().and_then(|it| File::open(it.join("mem")).ok());
+    let mut bytes = Vec::new();
+    for segment in loaded(segments).filter(|it| !has_flag(it, elf::PF_W)) {
+        let address = segment.address.wrapping_add(bias);
+        let end =
+            segment.offset.checked_add(segment.file_size).filter(|&it| it < MAX_IMAGE_SIZE)?;
+        // No room is made for a segment that the core lacks.
+        let last = address.wrapping_add(segment.file_size.saturating_sub(1));
+        running.as_ref().map(drop).or_else(|| snapshot.memory.read(last, &mut [0]))?;
+        bytes.resize(bytes.len().max(end as usize), 0);
+        let part = &mut bytes[segment.offset as usize..end as usize];
+        match &running {
+            Some(memory) => memory.read_exact_at(part, address).ok()?,
+            None => snapshot.memory.read(address, part)?,
+        }
+    }
+    // The section table was not loaded.
+    bytes.get_mut(40..48)?.fill(0);
+    ElfFile::from_bytes(&bytes).ok()
 }
 
 fn find(paths: Vec<PathBuf>, identity: Option<&Identity>) -> Result<ElfFile, String> {

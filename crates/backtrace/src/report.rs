@@ -102,6 +102,8 @@ pub struct Variable {
     pub name: String,
     /// Written much as gdb would.
     pub value: String,
+    /// What an argument was when the function was called, if the caller's debug info tells.
+    pub on_entry: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]

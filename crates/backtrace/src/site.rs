@@ -6,9 +6,10 @@ use dwindle_dwarf::read::Entry;
 use dwindle_symbolize::Demangler;
 use gimli::constants as dw;
 
-use crate::call_sites::CallSite;
+use crate::call_sites::{CallSite, entrance};
 use crate::module::Module;
 use crate::space::Space;
+use crate::unwind::Place;
 use crate::values::Scope;
 use crate::{Source, Values};
 
@@ -37,7 +38,7 @@ pub struct Level<'a> {
 impl<'a> Site<'a> {
     pub fn new(
         space: &'a Space,
-        instruction: u64,
+        (instruction, is_interrupted): Place,
         values: Values,
         demangler: &mut Demangler,
     ) -> Self {
@@ -46,12 +47,10 @@ impl<'a> Site<'a> {
         let mut site = Self { module, bias, call: None, levels: Vec::new(), fault: None };
         if let Some((Module { program: Some(program), .. }, address)) = site.module {
             let mut code = program.symbolizer().code(address);
-            // Code that the compiler made up, or merged, has no line of its own.
-            if let Some(frame) =
-                code.frames.first_mut().filter(|it| it.line == 0 && it.file.is_some())
-                && let Ok(Some(before)) = program.symbolizer().line_before(address)
+            if let Some(frame) = code.frames.first_mut().filter(|it| it.file.is_some())
+                && let Ok(Some(statement)) = program.symbolizer().statement(address, is_interrupted)
             {
-                (frame.file, frame.line) = (before.file, before.line);
+                (frame.file, frame.line) = (statement.file, statement.line);
             }
             let mut fault = code.fault;
             for frame in &code.frames {
@@ -91,7 +90,8 @@ impl<'a> Site<'a> {
 /// The name in the source, and not that of an alias or of a part such as `parse.cold`.
 fn function_name(frame: &dwindle_symbolize::Frame, demangler: &mut Demangler) -> Option<String> {
     let is_mangled = |name: &[u8]| name.starts_with(b"_Z") || name.starts_with(b"_R");
-    let described = frame.entry.and_then(|entry| entry.linkage_name().ok().flatten());
+    let entry = frame.entry.map(|entry| last_alias(entry).unwrap_or(entry));
+    let described = entry.and_then(|entry| entry.linkage_name().ok().flatten());
     let name = match (described, frame.function) {
         // GCC gives no linkage name to a C++ function that is local to its unit.
         (Some(plain), Some(symbol)) if !is_mangled(plain) && is_mangled(symbol) => {
@@ -99,8 +99,39 @@ fn function_name(frame: &dwindle_symbolize::Frame, demangler: &mut Demangler) ->
         }
         (described, symbol) => described.or(symbol),
     };
+    let has_signature = described.is_some() && name?.starts_with(b"_Z");
     let name = String::from_utf8_lossy(demangler.demangle(name?));
-    Some(if described.is_some() { without_parameters(&name) } else { &name }.into())
+    let bare = if has_signature { without_parameters(&name) } else { &name };
+    Some(if bare.len() < name.len() { without_result(bare) } else { bare }.into())
+}
+
+/// An assembler describes a function once for each of its names, and the last is the public one.
+fn last_alias(function: Entry) -> Option<Entry> {
+    let root = function.unit().root().ok()?;
+    root.constant(dw::DW_AT_language).filter(|&it| it == dw::DW_LANG_Mips_Assembler.0.into())?;
+    let start = entrance(function);
+    root.children()
+        .ok()?
+        .into_iter()
+        .rfind(|&it| it.tag() == function.tag() && entrance(it) == start)
+}
+
+/// The name of a C++ template starts with the type that it returns.
+fn without_result(name: &str) -> &str {
+    let (mut start, mut parentheses, mut angles) = (0, 0, 0);
+    for (at, character) in name.char_indices() {
+        let (rest, is_outside) = (&name[at..], parentheses == 0 && angles == 0);
+        match character {
+            '(' => parentheses += 1,
+            ')' => parentheses -= 1,
+            '<' if parentheses == 0 => angles += 1,
+            '>' if parentheses == 0 => angles -= 1,
+            'o' if is_outside && rest.starts_with("operator") => break,
+            ' ' if is_outside && !rest.starts_with(" const::") => start = at + 1,
+            _ => {}
+        }
+    }
+    if name.ends_with('>') { &name[start..] } else { name }
 }
 
 /// The arguments will follow the name, so their types need not.
@@ -115,4 +146,28 @@ fn without_parameters(name: &str) -> &str {
         })
     });
     start.map_or(name, |start| &name[..start])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_their_parameters_and_results() {
+        for (whole, bare) in [
+            ("unsigned long port::sum<int, char const*>(int) const", "port::sum<int, char const*>"),
+            (
+                "decltype (a > b) (anonymous namespace)::max<int>(int)",
+                "(anonymous namespace)::max<int>",
+            ),
+            ("bool Ship::operator< <int>(int)", "Ship::operator< <int>"),
+            ("Ship::operator unsigned int() const", "Ship::operator unsigned int"),
+            (
+                "auto f() const::'lambda'::operator()<int>(int)",
+                "f() const::'lambda'::operator()<int>",
+            ),
+        ] {
+            assert_eq!(without_result(without_parameters(whole)), bare);
+        }
+    }
 }

@@ -35,6 +35,7 @@ pub struct ThreadState {
     pub registers: Option<Registers>,
     /// The kernel's set of floating-point registers, or nothing.
     pub vectors: Vec<u8>,
+    pub thread_pointer: Option<u64>,
 }
 
 /// A mapping of any kind.

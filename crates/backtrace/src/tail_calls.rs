@@ -75,9 +75,7 @@ impl<'a> Function<'a> {
 
     /// The one symbol of this function's file that has a name.
     fn neighbour(&self, name: &[u8]) -> Option<u64> {
-        let symbols = self.module.program.as_ref()?.symbolizer().symbols_named(name);
-        let first = symbols.first()?.address;
-        symbols.iter().all(|it| it.address == first).then_some(first.wrapping_add(self.bias))
+        Some(self.module.program.as_ref()?.function_named(name)?.wrapping_add(self.bias))
     }
 
     fn has_symbol(&self, name: &[u8]) -> bool {

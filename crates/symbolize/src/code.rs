@@ -70,13 +70,26 @@ impl Symbolizer {
 
     /// For code that has line 0: the place of the nearest code before it that has a line, within its function.
     pub fn line_before(&self, address: u64) -> Result<Option<Frame<'_>>, Error> {
+        self.nearest_line(address, |lines, address| lines.row_at(address))
+    }
+
+    /// Like [`Self::line_before`], but from the rows of [`Lines::statement_at`].
+    pub fn statement(&self, address: u64, is_next: bool) -> Result<Option<Frame<'_>>, Error> {
+        self.nearest_line(address, |lines, address| lines.statement_at(address, is_next))
+    }
+
+    fn nearest_line(
+        &self,
+        address: u64,
+        row_at: impl Fn(&Lines, u64) -> Result<Option<Row>, Error>,
+    ) -> Result<Option<Frame<'_>>, Error> {
         let symbol = self.symbols.before(address);
         let lines = self.unit_at(address, || symbol)?.and_then(|unit| self.reader(unit).lines);
         let (Some(lines), mut next) = (lines, Some(address)) else { return Ok(None) };
         while let Some(address) =
             next.filter(|&it| symbol.is_none_or(|symbol| symbol.address <= it))
             && let Some(Row { address: start, file, line, column, discriminator, .. }) =
-                lines.row_at(address)?
+                row_at(&lines, address)?
         {
             if line != 0 {
                 let file = lines.file(file.into())?;

@@ -61,7 +61,7 @@ fn debug_bytes(path: &Path) -> Option<u64> {
 
 /// A child's peak memory starts at its parent's, so this process must stay small.
 #[allow(unsafe_code)]
-fn once(shell: &Shell, line: &str) -> io::Result<(ExitStatus, Cost)> {
+pub fn once(shell: &Shell, line: &str) -> io::Result<(ExitStatus, Cost)> {
     let mut command = shell.command(line, TIME_LIMIT_SECONDS);
     let start = Instant::now();
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;

@@ -1,6 +1,6 @@
 //! Runs dwindle and its peers side by side.
 
-mod measure;
+pub mod measure;
 pub mod tables;
 
 use std::collections::{BTreeMap, HashMap};

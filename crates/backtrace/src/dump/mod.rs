@@ -3,7 +3,9 @@
 mod notes;
 mod unpack;
 
+use std::cmp::Reverse;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -12,7 +14,7 @@ use object::read::elf::FileHeader;
 use object::{LittleEndian, elf};
 
 use crate::headers::{self, Header, RawSegment, field, has_flag, loaded};
-use crate::machine::Machine;
+use crate::machine::{Machine, RED_ZONE};
 use crate::memory::{Extent, Memory, Store};
 use crate::snapshot::{Area, MappedFile, Snapshot, VDSO};
 use crate::{Error, Result, module};
@@ -22,26 +24,68 @@ use notes::Notes;
 const MAX_NOTE_BYTES: u64 = 1 << 30;
 /// In `e_phnum`: the real count is in the first section header.
 const MANY_SEGMENTS: u64 = 0xffff;
+/// How much of a stack is worth keeping when room is short.
+const MAX_STACK_SIZE: u64 = 64 << 20;
+/// Enough for the headers of a library, or for the vDSO.
+const SEGMENT_START: u64 = 16 << 10;
+
+/// What a core says of itself.
+struct Layout {
+    size: u64,
+    machine: Machine,
+    /// By address.
+    segments: Vec<Segment>,
+    notes: Notes,
+}
+
+impl Layout {
+    fn read(file: &File) -> Result<Self> {
+        let size = file.metadata()?.len();
+        let read = |offset: u64, len: u64| -> Result<Vec<u8>> {
+            let mut bytes = vec![0; len.min(size.saturating_sub(offset)) as usize];
+            file.read_exact_at(&mut bytes, offset.min(size))?;
+            Ok(bytes)
+        };
+        let (machine, mut segments) = read_headers(read)?;
+        let (mut notes, mut budget) = (Notes::default(), MAX_NOTE_BYTES.min(size));
+        for segment in segments.iter().filter(|segment| segment.kind == elf::PT_NOTE) {
+            let bytes = read(segment.offset, segment.file_size.min(budget))?;
+            budget -= bytes.len() as u64;
+            notes.add(machine, &bytes);
+        }
+        segments.sort_by_key(|segment| segment.address);
+        Ok(Self { size, machine, segments, notes })
+    }
+
+    /// Where notes, stacks and the starts of libraries are in the file, the last first. gcore writes
+    /// its notes at the end, so until then any small segment may be a stack.
+    fn vital_parts(&self) -> Vec<Range<u64>> {
+        let Self { machine, segments, notes, .. } = self;
+        let tops = notes.threads.iter().filter_map(|it| it.registers?.get(machine.stack_pointer()));
+        let stacks = tops.filter_map(|top| {
+            let segment = segments[..segments.partition_point(|it| it.address <= top)].last()?;
+            Some((segment, (top - segment.address).saturating_sub(RED_ZONE), MAX_STACK_SIZE))
+        });
+        let starts = segments.iter().map(|it| {
+            let may_be_stack = notes.threads.is_empty() && it.file_size <= MAX_STACK_SIZE;
+            (it, 0, if it.kind == elf::PT_NOTE || may_be_stack { u64::MAX } else { SEGMENT_START })
+        });
+        let parts = stacks.chain(starts).map(|(segment, start, len)| {
+            let end = start.saturating_add(len).min(segment.file_size);
+            segment.offset.saturating_add(start)..segment.offset.saturating_add(end)
+        });
+        let mut parts: Vec<_> = parts.collect();
+        parts.sort_by_key(|part| Reverse(part.start));
+        parts
+    }
+}
 
 pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
-    let file = unpack::seekable(file)?;
-    let size = file.metadata()?.len();
-    let read = |offset: u64, len: u64| -> Result<Vec<u8>> {
-        let mut bytes = vec![0; len.min(size.saturating_sub(offset)) as usize];
-        file.read_exact_at(&mut bytes, offset.min(size))?;
-        Ok(bytes)
-    };
-    let (machine, mut segments) = read_headers(read)?;
-    let (mut notes, mut budget) = (Notes::default(), MAX_NOTE_BYTES.min(size));
-    for segment in segments.iter().filter(|segment| segment.kind == elf::PT_NOTE) {
-        let bytes = read(segment.offset, segment.file_size.min(budget))?;
-        budget -= bytes.len() as u64;
-        notes.add(machine, &bytes);
-    }
+    let (file, gaps) = unpack::seekable(file)?;
+    let Layout { size, machine, segments, notes } = Layout::read(&file)?;
     if notes.threads.is_empty() {
         return Err(Error::Corrupt("it holds no thread's registers"));
     }
-    segments.sort_by_key(|segment| segment.address);
     let span = |segment: &Segment, len| segment.address..segment.address.saturating_add(len);
     let extents = loaded(&segments).map(|it| Extent {
         range: span(it, it.file_size.min(size.saturating_sub(it.offset))),
@@ -72,6 +116,12 @@ pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
     let truncated = (size < whole)
         .then(|| format!("the core is truncated: it has {size} of its {whole} bytes"));
     let unnamed = program.is_none().then(|| "the core does not name its program".into());
+    let dropped = gaps.iter().map(|gap| gap.end - gap.start).sum::<u64>();
+    let dropped = (dropped > 0).then(|| {
+        format!(
+            "{dropped} bytes outside the stacks were passed over; set TMPDIR to a disk with room"
+        )
+    });
     Ok(Snapshot {
         machine,
         pid: notes.pid.unwrap_or(notes.threads[0].thread.id),
@@ -81,9 +131,9 @@ pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
         areas,
         executable: program.map(|file| file.path.clone()),
         files,
-        memory: Memory { extents: extents.collect(), store: Store::Core(file) },
+        memory: Memory { extents: extents.collect(), store: Store::Core { file, gaps } },
         proc_folder: None,
-        notes: truncated.into_iter().chain(unnamed).collect(),
+        notes: truncated.into_iter().chain(unnamed).chain(dropped).collect(),
     })
 }
 

@@ -33,11 +33,15 @@ pub struct Notes {
 impl Notes {
     /// A note that is too short is passed over.
     pub fn add(&mut self, machine: Machine, bytes: &[u8]) {
-        for note in headers::notes(bytes).filter(|note| note.name() == elf::ELF_NOTE_CORE) {
+        let owners = [elf::ELF_NOTE_CORE, elf::ELF_NOTE_LINUX];
+        for note in headers::notes(bytes).filter(|note| owners.contains(&note.name())) {
             let bytes = note.desc();
             match note.n_type(LittleEndian) {
                 elf::NT_PRSTATUS => self.add_thread(machine, bytes),
                 elf::NT_PRFPREG => self.threads.last_mut().map(|it| it.vectors = bytes.into()),
+                elf::NT_ARM_TLS => {
+                    self.threads.last_mut().map(|it| it.thread_pointer = field(bytes, 0, 8))
+                }
                 elf::NT_PRPSINFO => self.add_process(bytes),
                 elf::NT_SIGINFO => self.add_fault(bytes),
                 elf::NT_AUXV => self.add_auxiliary_vector(bytes),
@@ -54,7 +58,8 @@ impl Notes {
             self.signal = Some(Signal { number, address: None });
         }
         let thread = Thread { id, name: None, blocked: None };
-        self.threads.push(ThreadState { thread, registers, vectors: Vec::new() });
+        let thread_pointer = machine.thread_pointer(&status[112..]);
+        self.threads.push(ThreadState { thread, registers, vectors: Vec::new(), thread_pointer });
         Some(())
     }
 

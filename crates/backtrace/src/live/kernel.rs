@@ -8,6 +8,7 @@ use libc::{c_void, iovec, pid_t};
 
 pub const GENERAL_REGISTERS: usize = libc::NT_PRSTATUS as usize;
 pub const VECTOR_REGISTERS: usize = libc::NT_PRFPREG as usize;
+pub const AARCH64_THREAD_POINTER: usize = 0x401;
 
 fn check(result: libc::c_long) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
@@ -25,6 +26,22 @@ pub fn interrupt(thread: u32) -> io::Result<()> {
     let none = ptr::null_mut::<c_void>();
     // SAFETY: this request touches no memory of ours.
     check(unsafe { libc::ptrace(libc::PTRACE_INTERRUPT, thread as pid_t, none, none) })
+}
+
+/// Lets go of a seized thread if it has ended. One that has only stopped is left as it is.
+pub fn reap(thread: u32) {
+    let wait = |flags| {
+        // SAFETY: zeros are a valid `siginfo_t`, and the kernel writes to nothing else.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let flags = flags | libc::WEXITED | libc::WNOHANG | libc::__WALL;
+            libc::waitid(libc::P_PID, thread, &mut info, flags);
+            info.si_code
+        }
+    };
+    if matches!(wait(libc::WNOWAIT), libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED) {
+        wait(0);
+    }
 }
 
 /// Fails until the thread has stopped.

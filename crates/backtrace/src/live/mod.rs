@@ -10,16 +10,14 @@ use std::path::PathBuf;
 
 use hashbrown::HashSet;
 
-use crate::headers::FIRST_PAGE;
-use crate::machine::Machine;
+use crate::headers::{FIRST_PAGE, field};
+use crate::machine::{Machine, RED_ZONE};
 use crate::memory::{Extent, Memory, Store};
 use crate::snapshot::{Snapshot, ThreadState, VDSO};
 use crate::{Error, Result, Thread};
 
 /// How much of each stack is copied unasked. A stack may lie in a mapping of gigabytes.
 const STACK_TOP: u64 = 256 << 10;
-/// A function that calls no other may keep variables this far below the stack pointer.
-const RED_ZONE: u64 = 128;
 const MAX_COPY: usize = 2 << 30;
 
 /// The root folder of a process that sees other mounts than we do.
@@ -43,6 +41,9 @@ fn copy(pid: u32, stopped: stop::Threads, wanted: &[Range<u64>]) -> Result<Snaps
     let machine = Machine::HOST.ok_or_else(unsupported)?;
     let mut threads = Vec::new();
     for (id, bytes) in stopped {
+        let apart = || field(&kernel::registers(id, kernel::AARCH64_THREAD_POINTER).ok()?, 0, 8);
+        let thread_pointer =
+            bytes.as_ref().and_then(|it| machine.thread_pointer(it).or_else(apart));
         let registers = bytes.map(|bytes| machine.thread_registers(&bytes).ok_or_else(unsupported));
         let registers = registers.transpose()?;
         if registers.is_some() || !procfs::has_ended(id) {
@@ -52,6 +53,7 @@ fn copy(pid: u32, stopped: stop::Threads, wanted: &[Range<u64>]) -> Result<Snaps
                 thread: Thread { id, name: None, blocked },
                 registers,
                 vectors,
+                thread_pointer,
             });
         }
     }

@@ -1,12 +1,13 @@
 //! Stops all threads of a process, and lets them go again.
 //!
-//! We never wait for a tracee and never detach. A short-lived thread of ours is the tracer, and when
+//! We never wait for a living tracee and never detach. A short-lived thread of ours is the tracer, and when
 //! it ends the kernel resumes every tracee, just as it does if we are killed. A thread that stopped
 //! on its way to a signal handler keeps that signal, which `waitpid` would have taken from it. This is
 //! also the only way to let go of a thread that never stopped.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, io, panic, thread};
 
@@ -27,9 +28,19 @@ pub fn while_stopped<T: Send>(
     pid: u32,
     work: impl FnOnce(Threads) -> Result<T> + Send,
 ) -> Result<T> {
-    let trace = || (fs::read_link("/proc/thread-self"), stop_all(pid).and_then(work));
+    let (is_seizing, has_seized) = mpsc::channel::<()>();
+    let trace = || {
+        let stopped = stop_all(pid);
+        drop(is_seizing);
+        (fs::read_link("/proc/thread-self"), stopped.and_then(work))
+    };
     let (tracer, result) = thread::scope(|scope| {
         let tracer = thread::Builder::new().spawn_scoped(scope, trace)?;
+        // During an `exec`, seizing waits for the `exec`, and that waits for us to reap those it ended.
+        while has_seized.recv_timeout(SLEEPER_DEADLINE) == Err(RecvTimeoutError::Timeout) {
+            let others = procfs::threads(pid).into_iter().flatten().filter(|&id| id != pid);
+            others.for_each(kernel::reap);
+        }
         io::Result::Ok(tracer.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
     })?;
     // `join` returns a moment before the kernel lets the tracees go.

@@ -29,7 +29,14 @@ pub struct Call {
     pub frame_address: Option<u64>,
 }
 
+/// An address in an instruction, and whether that has yet to run.
+pub type Place = (u64, bool);
+
 impl Call {
+    pub fn place(&self) -> Place {
+        (self.instruction(), self.is_interrupted)
+    }
+
     /// An address in the instruction that is running. A return address may be in the next function.
     pub fn instruction(&self) -> u64 {
         self.address.wrapping_sub(u64::from(!self.is_interrupted))

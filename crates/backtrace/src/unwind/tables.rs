@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use dwindle_dwarf::read::SectionId;
+use dwindle_elf::ElfFile;
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice,
     FrameDescriptionEntry, LittleEndian, Register, RegisterRule, UnwindContext, UnwindSection,
@@ -10,6 +11,7 @@ use gimli::{
 };
 use object::elf;
 
+use crate::headers::loaded;
 use crate::module::Program;
 
 pub type Bytes<'a> = EndianSlice<'a, LittleEndian>;
@@ -43,15 +45,22 @@ pub fn rules_at(program: &Program, address: u64) -> Option<Rules<'_>> {
 
 fn from_eh_frame(program: &Program, vendor: Vendor, address: u64) -> Option<Rules<'_>> {
     let elf = &program.elf;
-    let (section, header) = (elf.section(".eh_frame")?, elf.section(".eh_frame_hdr"));
-    let bytes = elf.raw_bytes(section);
-    let mut frames = EhFrame::new(bytes, LittleEndian);
+    let mut bases = BaseAddresses::default();
+    let header = elf.segments().iter().find(|it| it.kind == elf::PT_GNU_EH_FRAME).and_then(|it| {
+        bases.eh_frame_hdr.section = Some(it.address);
+        bases.eh_frame_hdr.data = Some(it.address);
+        EhFrameHdr::new(loaded_at(elf, it.address)?, LittleEndian).parse(&bases, 8).ok()
+    });
+    let (start, bytes) = match elf.section(".eh_frame") {
+        Some(section) => (section.address, elf.raw_bytes(section)),
+        None => {
+            let start = header.as_ref()?.eh_frame_ptr().direct().ok()?;
+            (start, loaded_at(elf, start)?)
+        }
+    };
+    let (mut frames, bases) = (EhFrame::new(bytes, LittleEndian), bases.set_eh_frame(start));
     frames.set_address_size(8);
     frames.set_vendor(vendor);
-    let bases = BaseAddresses::default().set_eh_frame(section.address);
-    let bases = bases.set_eh_frame_hdr(header.map_or(0, |header| header.address));
-    let header = header
-        .and_then(|it| EhFrameHdr::new(elf.raw_bytes(it), LittleEndian).parse(&bases, 8).ok());
     let description = match header.as_ref().and_then(|header| header.table()) {
         Some(table) => {
             table.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset).ok()
@@ -59,6 +68,14 @@ fn from_eh_frame(program: &Program, vendor: Vendor, address: u64) -> Option<Rule
         None => search(&frames, &bases, &program.tables.eh_frame, address),
     };
     run(&description?, &frames, bytes, &bases, address)
+}
+
+/// From an address to the end of its segment.
+fn loaded_at(elf: &ElfFile, address: u64) -> Option<&[u8]> {
+    let segment =
+        loaded(elf.segments()).find(|it| address.wrapping_sub(it.address) < it.file_size)?;
+    let bytes = elf.bytes().get(segment.offset as usize..)?.get(..segment.file_size as usize)?;
+    bytes.get(address.wrapping_sub(segment.address) as usize..)
 }
 
 fn from_debug_frame(program: &Program, vendor: Vendor, address: u64) -> Option<Rules<'_>> {

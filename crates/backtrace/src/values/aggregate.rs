@@ -36,10 +36,11 @@ impl<'a> Printer<'a> {
     }
 
     fn member(&mut self, object: &Object, member: Entry<'a>) -> Known<()> {
-        let (kind, offset) = (type_of(member)?, offset_of(member)?);
+        let kind = type_of(member)?;
         let Some(bits) = member.constant(dw::DW_AT_bit_size) else {
-            return self.value(&object.at(offset), kind);
+            return self.value(&self.context.member(object, member)?, kind);
         };
+        let offset = offset_of(member)?;
         let first = match member.constant(dw::DW_AT_bit_offset) {
             // The older way counts from the top of a storage unit.
             Some(from_top) => {
@@ -82,12 +83,29 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn array(&mut self, object: &Object, kind: Entry<'a>) -> Known<()> {
-        let counts: Option<Vec<_>> =
-            kind.children()?.into_iter().map(Entry::element_count).collect();
-        // Fortran stores by columns, and a variable length is an expression.
-        let is_plain =
-            |counts: &Vec<u64>| counts.len() <= 8 && kind.value(dw::DW_AT_ordering).is_none();
-        self.elements(object, type_of(kind)?, &counts.filter(is_plain).ok_or(Unknown::Unsupported)?)
+        let dimensions = kind.children()?;
+        // Fortran stores by columns, and may keep its elements elsewhere.
+        let is_odd = [dw::DW_AT_ordering, dw::DW_AT_data_location].map(|it| kind.value(it));
+        if dimensions.len() > 8 || is_odd != [None, None] {
+            return Err(Unknown::Unsupported);
+        }
+        let counts = dimensions.into_iter().map(|it| self.count(it));
+        match (counts.collect::<Known<Option<Vec<_>>>>()?, object) {
+            (Some(counts), _) => self.elements(object, type_of(kind)?, &counts),
+            (None, Object::Memory(address)) => {
+                self.put(format_args!("{address:#x}"));
+                Ok(())
+            }
+            (None, _) => Err(Unknown::IncompleteType),
+        }
+    }
+
+    /// `None` for an array whose length nothing records.
+    fn count(&self, dimension: Entry<'a>) -> Known<Option<u64>> {
+        let bound = |name| self.context.bound(dimension, name);
+        let first = bound(dw::DW_AT_lower_bound)?.unwrap_or(0);
+        let count = bound(dw::DW_AT_upper_bound)?.map(|it| it.wrapping_sub(first).wrapping_add(1));
+        Ok(count.or(bound(dw::DW_AT_count)?))
     }
 
     pub(super) fn elements(

@@ -5,13 +5,16 @@ use std::iter;
 
 use dwindle_dwarf::read::{Entry, Unit, Value};
 use gimli::{
-    EvaluationResult as Need, LittleEndian, Location, Piece, Register, UnitOffset, ValueType,
-    constants as dw,
+    DwAt, EvaluationResult as Need, LittleEndian, Location, Operation, Piece, Register, UnitOffset,
+    ValueType, constants as dw,
 };
 
+use super::aggregate::offset_of;
 use super::object::{Known, Object, Unknown};
+use super::print::type_of;
 use crate::activation::Activation;
-use crate::call_sites::entrance;
+use crate::call_sites::{CallSite, Passed, entrance, lone_register};
+use crate::snapshot::ThreadState;
 use crate::space::Space;
 use crate::unwind::{Bytes, Call, MAX_OPERATIONS};
 
@@ -21,41 +24,79 @@ const MAX_PIECED_SIZE: u64 = 64 << 10;
 /// How many other expressions one variable's may lead to: frame bases, and those in its callers.
 const MAX_EXPRESSIONS: u32 = 64;
 
+/// A frame in which expressions are evaluated.
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub space: &'a Space<'a>,
     /// This one, and then its callers.
     activations: &'a [Activation<'a>],
-    /// The floating-point registers, which only the innermost frame has.
-    vectors: &'a [u8],
-}
-
-/// A frame in which expressions are being evaluated for one variable.
-#[derive(Clone, Copy)]
-struct Evaluator<'a> {
-    space: &'a Space<'a>,
-    call: &'a Call,
-    bias: u64,
-    activations: &'a [Activation<'a>],
-    vectors: &'a [u8],
+    thread: &'a ThreadState,
+    /// Only the innermost frame has floating-point registers.
+    is_innermost: bool,
     expressions_left: &'a Cell<u32>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(space: &'a Space<'a>, activations: &'a [Activation<'a>], vectors: &'a [u8]) -> Self {
-        Self { space, activations, vectors }
+    pub fn new(
+        space: &'a Space<'a>,
+        activations: &'a [Activation<'a>],
+        thread: &'a ThreadState,
+        is_innermost: bool,
+        expressions_left: &'a Cell<u32>,
+    ) -> Self {
+        Self { space, activations, thread, is_innermost, expressions_left }
+    }
+
+    /// Starts on another variable.
+    pub fn renew(&self) {
+        self.expressions_left.set(MAX_EXPRESSIONS);
+    }
+
+    fn call(&self) -> &'a Call {
+        &self.activations[0].call
+    }
+
+    fn bias(&self) -> u64 {
+        self.activations[0].site.bias
+    }
+
+    /// What an argument was when the function was entered.
+    pub fn locate_on_entry(&self, argument: Entry<'a>, is_inlined: bool) -> Option<Object> {
+        self.activations[0].route?;
+        // A lone expression of an inlined call says nothing of the code before it.
+        let list = argument.value(dw::DW_AT_location);
+        let list = list.filter(|it| !is_inlined || !matches!(it, Value::Block(_)))?;
+        let start = entrance(self.function().ok()?)?;
+        let place = expression_at(argument.unit(), list, start).ok()?;
+        self.entry_value(Passed::In(lone_register(place, argument.unit())?)).ok()
+    }
+
+    /// A number that an attribute states, computes, or names the variable of.
+    pub fn bound(&self, entry: Entry<'a>, name: DwAt) -> Known<Option<u64>> {
+        let (unit, Some(value)) = (entry.unit(), entry.value(name)) else { return Ok(None) };
+        Ok(Some(match (value, value.constant()) {
+            (_, Some(number)) => number,
+            (Value::Block(expression), _) => self.number(unit, expression, None)?,
+            _ => {
+                let variable = unit.follow(value)?;
+                let size = type_of(variable)?.type_size()?.ok_or(Unknown::Damaged)?;
+                self.locate(variable)?.number(self.space, size)? as u64
+            }
+        }))
+    }
+
+    /// Where a member is. That of a virtual base is read from the object.
+    pub fn member(&self, object: &Object, member: Entry<'a>) -> Known<Object> {
+        match (member.value(dw::DW_AT_data_member_location), object) {
+            (Some(Value::Block(expression)), &Object::Memory(address)) => {
+                self.renew();
+                self.number(member.unit(), expression, Some(address)).map(Object::Memory)
+            }
+            _ => Ok(object.at(offset_of(member)?)),
+        }
     }
 
     pub fn locate(&self, variable: Entry<'a>) -> Known<Object> {
-        let Self { space, activations, vectors } = *self;
-        let (Activation { call, site, .. }, expressions_left) =
-            (&activations[0], &Cell::new(MAX_EXPRESSIONS));
-        Evaluator { space, call, bias: site.bias, activations, vectors, expressions_left }
-            .locate(variable)
-    }
-}
-
-impl<'a> Evaluator<'a> {
-    fn locate(&self, variable: Entry<'a>) -> Known<Object> {
         let own = |entry: Entry<'a>| {
             let place = entry.value(dw::DW_AT_location).map(|it| (true, it));
             Some((
@@ -66,7 +107,9 @@ impl<'a> Evaluator<'a> {
         let (unit, (is_location, value)) =
             variable.find_inherited(own)?.ok_or(Unknown::OptimizedOut)?;
         match value {
-            _ if is_location => self.gather(&self.evaluate(unit, self.expression(unit, value)?)?),
+            _ if is_location => {
+                self.gather(&self.evaluate(unit, self.expression(unit, value)?, None)?)
+            }
             Value::Block(bytes) => Ok(Object::from_bytes(bytes)),
             Value::Signed(number) => Ok(Object::from_bytes(&i128::from(number).to_le_bytes())),
             Value::Unsigned(number) => Ok(Object::from_bytes(&u128::from(number).to_le_bytes())),
@@ -74,20 +117,28 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The expression of a location list that holds at this frame's instruction.
     fn expression(&self, unit: Unit<'a>, list: Value<'a>) -> Known<&'a [u8]> {
-        let address = self.call.instruction().wrapping_sub(self.bias);
-        let found = unit.locations(list)?.into_iter().find(|(range, _)| range.contains(&address));
-        found.map(|(_, bytes)| bytes).filter(|it| !it.is_empty()).ok_or(Unknown::OptimizedOut)
+        expression_at(unit, list, self.call().instruction().wrapping_sub(self.bias()))
     }
 
     fn register(&self, register: Register) -> Known<Object> {
+        let (machine, registers) = (self.space.snapshot.machine, &self.call().registers);
+        if register > machine.program_counter() {
+            let vector = machine.vector_register(&self.thread.vectors, register);
+            let vector = vector.filter(|_| self.is_innermost);
+            return vector.map(Object::from_bytes).ok_or(Unknown::OptimizedOut);
+        }
+        let is_exact = || self.activations[0].site.call.is_some_and(CallSite::locations_are_exact);
+        let untouched = || registers.get_if_untouched(register).filter(|_| is_exact());
+        let value = registers.get(register).or_else(untouched).ok_or(Unknown::OptimizedOut)?;
+        Ok(Object::from_bytes(&value.to_le_bytes()))
+    }
+
+    /// Where a library's are is known only to the loader.
+    fn thread_local(&self, offset: u64) -> Option<u64> {
+        let (size, alignment) = self.activations[0].site.module?.0.thread_block()?;
         let machine = self.space.snapshot.machine;
-        let general =
-            self.call.registers.get(register).filter(|_| register <= machine.program_counter());
-        let general = general.map(|value| Object::from_bytes(&value.to_le_bytes()));
-        let vector = || machine.vector_register(self.vectors, register).map(Object::from_bytes);
-        general.or_else(vector).ok_or(Unknown::OptimizedOut)
+        machine.thread_block(self.thread.thread_pointer?, size, alignment)?.checked_add(offset)
     }
 
     fn function(&self) -> Known<Entry<'a>> {
@@ -97,12 +148,12 @@ impl<'a> Evaluator<'a> {
     fn frame_base(&self) -> Known<u64> {
         let function = self.function()?;
         let list = function.value(dw::DW_AT_frame_base).ok_or(Unknown::OptimizedOut)?;
-        self.number(function.unit(), self.expression(function.unit(), list)?)
+        self.number(function.unit(), self.expression(function.unit(), list)?, None)
     }
 
     /// The result of an expression that gives a number, and not a place.
-    fn number(&self, unit: Unit<'a>, expression: &'a [u8]) -> Known<u64> {
-        match self.evaluate(unit, expression)?[..] {
+    fn number(&self, unit: Unit<'a>, expression: &[u8], first: Option<u64>) -> Known<u64> {
+        match self.evaluate(unit, expression, first)?[..] {
             [Piece { location: Location::Address { address }, .. }] => Ok(address),
             [Piece { ref location, size_in_bits: None, .. }] => {
                 Ok(self.object(location)?.number(self.space, 8)? as u64)
@@ -111,35 +162,40 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// What a register held when the function was entered, as its caller tells.
-    fn entry_value(&self, register: &[u8]) -> Known<u64> {
-        let [Activation { route: Some(route), .. }, Activation { call, site, .. }, ..] =
-            self.activations
+    /// What the function was given, as its caller tells.
+    fn entry_value(&self, passed: Passed) -> Known<Object> {
+        let [Activation { route: Some(route), .. }, Activation { site, .. }, ..] = self.activations
         else {
             return Err(Unknown::OptimizedOut);
         };
-        let activations = &self.activations[1..];
-        let caller = Self { call, bias: site.bias, activations, vectors: &[], ..*self };
+        let caller = Self { activations: &self.activations[1..], is_innermost: false, ..*self };
         let call_site = site.call.ok_or(Unknown::OptimizedOut)?;
-        let ask = |expression: Option<&'a [u8]>| {
-            let number = expression.and_then(|it| caller.number(call_site.0.unit(), it).ok());
-            number.ok_or(Unknown::OptimizedOut)
-        };
-        let start = entrance(self.function()?).map(|start| start.wrapping_add(self.bias));
+        let (unit, argument) = (call_site.0.unit(), call_site.argument(passed));
+        let argument =
+            [argument.ok_or(Unknown::OptimizedOut)?, &[dw::DW_OP_stack_value.0]].concat();
         // An indirect call may have gone to another function, which jumped to this one.
-        if call_site.callee().is_none() && Some(ask(call_site.target())?) != start {
-            return Err(Unknown::OptimizedOut);
+        if call_site.callee().is_none() {
+            let start = entrance(self.function()?).map(|start| start.wrapping_add(self.bias()));
+            let target = call_site.target().and_then(|it| caller.number(unit, it, None).ok());
+            target.filter(|_| target == start).ok_or(Unknown::OptimizedOut)?;
         }
-        let value = ask(call_site.argument(register))?;
-        route.is_only_entry(self.space).then_some(value).ok_or(Unknown::OptimizedOut)
+        let value = caller.evaluate(unit, &argument, None).and_then(|it| caller.gather(&it));
+        value.ok().filter(|_| route.is_only_entry(self.space)).ok_or(Unknown::OptimizedOut)
     }
 
-    fn evaluate(&self, unit: Unit<'a>, expression: &'a [u8]) -> Known<Vec<Piece<Bytes<'a>>>> {
+    /// `first` is on the stack at the start.
+    fn evaluate<'e>(
+        &self,
+        unit: Unit<'a>,
+        expression: &'e [u8],
+        first: Option<u64>,
+    ) -> Known<Vec<Piece<Bytes<'e>>>> {
         let left = self.expressions_left.get().checked_sub(1).ok_or(Unknown::OptimizedOut)?;
         self.expressions_left.set(left);
         let expression = gimli::Expression(Bytes::new(expression, LittleEndian));
         let mut run = expression.evaluation(unit.encoding().into());
         run.set_max_iterations(MAX_OPERATIONS);
+        first.inspect(|&first| run.set_initial_value(first));
         let typed = |object: Object, size: Option<u8>, base_type| -> Known<gimli::Value> {
             let kind = value_type(unit, base_type)?;
             let size = size.map_or(kind.bit_size(u64::MAX) / 8, u32::from);
@@ -161,33 +217,41 @@ impl<'a> Evaluator<'a> {
                 }
                 Need::RequiresFrameBase => run.resume_with_frame_base(self.frame_base()?),
                 Need::RequiresCallFrameCfa => run.resume_with_call_frame_cfa(
-                    self.call.frame_address.ok_or(Unknown::OptimizedOut)?,
+                    self.call().frame_address.ok_or(Unknown::OptimizedOut)?,
                 ),
                 // Linkers give address 0 to a variable that they discard.
                 Need::RequiresRelocatedAddress(0) => return Err(Unknown::OptimizedOut),
                 Need::RequiresRelocatedAddress(address) => {
-                    run.resume_with_relocated_address(address.wrapping_add(self.bias))
+                    run.resume_with_relocated_address(address.wrapping_add(self.bias()))
                 }
                 Need::RequiresIndexedAddress { index, relocate } => {
                     let address = unit.address(Value::AddressIndex(index.0 as u64))?;
                     if relocate && address == 0 {
                         return Err(Unknown::OptimizedOut);
                     }
-                    run.resume_with_indexed_address(address.wrapping_add(if relocate {
-                        self.bias
-                    } else {
-                        0
-                    }))
+                    let bias = if relocate { self.bias() } else { 0 };
+                    run.resume_with_indexed_address(address.wrapping_add(bias))
+                }
+                Need::RequiresTls(offset) => {
+                    run.resume_with_tls(self.thread_local(offset).ok_or(Unknown::Unsupported)?)
                 }
                 Need::RequiresBaseType(offset) => {
                     run.resume_with_base_type(value_type(unit, offset)?)
                 }
-                Need::RequiresEntryValue(gimli::Expression(register)) => run
-                    .resume_with_entry_value(gimli::Value::Generic(
-                        self.entry_value(register.slice())?,
-                    )),
-                Need::RequiresParameterRef(_) => {
-                    return Err(Unknown::OptimizedOut);
+                Need::RequiresEntryValue(gimli::Expression(mut operand)) => {
+                    let register = lone_register(operand.slice(), unit);
+                    let value =
+                        self.entry_value(Passed::In(register.ok_or(Unknown::OptimizedOut)?))?;
+                    let base_type = match Operation::parse(&mut operand, unit.encoding().into())? {
+                        Operation::RegisterOffset { base_type, .. } => base_type,
+                        _ => UnitOffset(0),
+                    };
+                    run.resume_with_entry_value(typed(value, None, base_type)?)
+                }
+                Need::RequiresParameterRef(UnitOffset(offset)) => {
+                    let parameter = unit.span().start.wrapping_add(offset as u64);
+                    let value = self.entry_value(Passed::As(parameter))?;
+                    run.resume_with_parameter_ref(value.number(self.space, 8)? as u64)
                 }
                 _ => return Err(Unknown::Unsupported),
             }?;
@@ -233,6 +297,12 @@ impl<'a> Evaluator<'a> {
             }
         }
     }
+}
+
+/// The expression of a location list that holds at an address.
+fn expression_at<'a>(unit: Unit<'a>, list: Value<'a>, address: u64) -> Known<&'a [u8]> {
+    let found = unit.locations(list)?.into_iter().find(|(range, _)| range.contains(&address));
+    found.map(|(_, bytes)| bytes).filter(|it| !it.is_empty()).ok_or(Unknown::OptimizedOut)
 }
 
 fn value_type(unit: Unit, UnitOffset(offset): UnitOffset) -> Known<ValueType> {

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod containers;
+mod float;
 mod location;
 mod object;
 mod print;
@@ -23,13 +24,15 @@ pub struct Scope<'a> {
     arguments: Vec<Named<'a>>,
     /// Those of the innermost block first.
     locals: Vec<Named<'a>>,
+    is_inlined: bool,
 }
 
 type Named<'a> = (&'a [u8], Entry<'a>);
 
 impl<'a> Scope<'a> {
     pub fn new(function: Entry<'a>, address: u64, values: Values) -> Result<Self, Error> {
-        let mut scope = Self::default();
+        let is_inlined = function.tag() == dw::DW_TAG_inlined_subroutine;
+        let mut scope = Self { is_inlined, ..Self::default() };
         if values == Values::None {
             return Ok(scope);
         }
@@ -76,8 +79,14 @@ impl<'a> Scope<'a> {
         let read = |&(name, entry): &Named| Variable {
             name: String::from_utf8_lossy(name).into(),
             value: Printer::variable(context, entry, values == Values::Full),
+            on_entry: None,
         };
-        (self.arguments.iter().map(read).collect(), self.locals.iter().map(read).collect())
+        let arguments = self.arguments.iter().map(|named @ &(_, entry)| {
+            let variable = read(named);
+            let on_entry = Printer::on_entry(context, entry, self.is_inlined, &variable.value);
+            Variable { on_entry, ..variable }
+        });
+        (arguments.collect(), self.locals.iter().map(read).collect())
     }
 }
 

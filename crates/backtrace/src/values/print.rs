@@ -3,11 +3,13 @@
 use std::fmt::{Display, Write};
 
 use dwindle_dwarf::read::Entry;
+use dwindle_symbolize::Demangler;
 use gimli::constants as dw;
 
 use super::Context;
+use super::containers::Sequence;
 use super::object::{Known, Object, Unknown};
-use super::scalar;
+use super::{float, scalar};
 use crate::space::Space;
 
 /// Of one string or array.
@@ -19,6 +21,7 @@ const MAX_TEXT: usize = 4000;
 const MAX_ALIASES: usize = 64;
 
 pub struct Printer<'a> {
+    pub(super) context: Context<'a>,
     pub(super) space: &'a Space<'a>,
     text: String,
     /// How many more levels of members may be opened.
@@ -27,10 +30,37 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn variable(context: &Context<'a>, variable: Entry<'a>, has_members: bool) -> String {
-        let depth_left = if has_members { MAX_DEPTH } else { 0 };
-        let mut printer = Self { space: context.space, text: String::new(), depth_left };
+        let mut printer = Self::new(context, if has_members { MAX_DEPTH } else { 0 });
         printer.or_reason(|printer| printer.value(&context.locate(variable)?, type_of(variable)?));
         printer.text
+    }
+
+    /// A scalar argument as it was passed. `now` is its present text.
+    pub fn on_entry(
+        context: &Context<'a>,
+        argument: Entry<'a>,
+        is_inlined: bool,
+        now: &str,
+    ) -> Option<String> {
+        let mut printer = Self::new(context, 0);
+        let (object, kind) =
+            (context.locate_on_entry(argument, is_inlined)?, type_of(argument).ok()?);
+        let mark = match kind.tag() {
+            dw::DW_TAG_base_type | dw::DW_TAG_enumeration_type => {
+                return printer.value(&object, kind).ok().map(|()| printer.text);
+            }
+            dw::DW_TAG_pointer_type => "",
+            dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => "@",
+            _ => return None,
+        };
+        // What it pointed to then is not known.
+        let address = format!("{mark}{:#x}", object.number(context.space, 8).ok()?);
+        Some(if now.split([' ', ':']).next() == Some(&address) { now.into() } else { address })
+    }
+
+    fn new(context: &Context<'a>, depth_left: usize) -> Self {
+        context.renew();
+        Self { context: *context, space: context.space, text: String::new(), depth_left }
     }
 
     pub(super) fn put(&mut self, text: impl Display) {
@@ -73,7 +103,18 @@ impl<'a> Printer<'a> {
         match kind.tag() {
             dw::DW_TAG_base_type | dw::DW_TAG_enumeration_type => {
                 let size = kind.type_size()?.ok_or(Unknown::IncompleteType)?;
-                self.put(scalar::text(object.number(self.space, size)?, size * 8, kind)?);
+                if scalar::is_complex(kind) {
+                    let part = |at| object.at(at).number(self.space, size / 2);
+                    let [real, imaginary] = [part(0)?, part(size / 2)?];
+                    let text = |part| float::text(part, size / 2 * 8, kind);
+                    self.put(format_args!("{} + {}i", text(real)?, text(imaginary)?));
+                } else {
+                    self.put(scalar::text(object.number(self.space, size)?, size * 8, kind)?);
+                }
+            }
+            // An offset, or a method's address or its place in the table of virtual ones.
+            dw::DW_TAG_ptr_to_member_type | dw::DW_TAG_unspecified_type => {
+                self.put(format_args!("{:#x}", object.number(self.space, 8)?));
             }
             dw::DW_TAG_pointer_type => {
                 let address = object.number(self.space, 8)? as u64;
@@ -81,6 +122,8 @@ impl<'a> Printer<'a> {
                 if address != 0 && type_of(kind).is_ok_and(scalar::is_character) {
                     self.put(" ");
                     self.or_reason(|printer| printer.string(&Object::Memory(address), None, true));
+                } else if type_of(kind).is_ok_and(|it| it.tag() == dw::DW_TAG_subroutine_type) {
+                    self.function_at(address);
                 }
             }
             dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
@@ -95,10 +138,10 @@ impl<'a> Printer<'a> {
             }
             dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => {
                 match self.sequence(object, kind)? {
-                    Some(it) if it.is_text => self.string(&it.start, Some(it.len), false)?,
-                    Some(it) => {
-                        self.nested(|printer| printer.elements(&it.start, it.element, &[it.len]))
+                    Some(Sequence { start, len, element: Some(element) }) => {
+                        self.nested(|printer| printer.elements(&start, element, &[len]))
                     }
+                    Some(text) => self.string(&text.start, Some(text.len), false)?,
                     None => self.nested(|printer| printer.structure(object, kind)),
                 }
             }
@@ -106,6 +149,17 @@ impl<'a> Printer<'a> {
             _ => return Err(Unknown::Unsupported),
         }
         Ok(())
+    }
+
+    fn function_at(&mut self, address: u64) -> Option<()> {
+        let (module, address) = self.space.module_at(address)?;
+        let symbol = module.program.as_ref()?.symbolizer().symbol(address);
+        let name = symbol.filter(|symbol| symbol.address == address)?.name;
+        self.put(format_args!(
+            " <{}>",
+            String::from_utf8_lossy(Demangler::default().demangle(name))
+        ));
+        Some(())
     }
 
     /// Writes text in quotes, up to `len` bytes, and up to a zero if that `ends` it.

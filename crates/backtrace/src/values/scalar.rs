@@ -1,10 +1,9 @@
 //! Numbers, characters, truth values and enumerators as text.
 
-use std::fmt::{Display, LowerExp};
-
 use dwindle_dwarf::read::{Entry, Value};
 use gimli::{DwAte, constants as dw};
 
+use super::float;
 use super::object::{Known, Unknown};
 use super::print::type_of;
 
@@ -16,6 +15,10 @@ fn encoding(kind: Entry) -> Option<DwAte> {
 pub fn is_character(kind: Entry) -> bool {
     kind.tag() == dw::DW_TAG_base_type
         && matches!(encoding(kind), Some(dw::DW_ATE_signed_char | dw::DW_ATE_unsigned_char))
+}
+
+pub fn is_complex(kind: Entry) -> bool {
+    encoding(kind) == Some(dw::DW_ATE_complex_float)
 }
 
 /// The lowest bits of a number.
@@ -63,13 +66,7 @@ pub fn text(number: u128, bits: u64, kind: Entry) -> Known<String> {
         (dw::DW_ATE_unsigned_char, _) => format!("{number} '{}'", byte.escape_ascii()),
         (dw::DW_ATE_UTF, _) => char::from_u32(number as u32)
             .map_or(number.to_string(), |it| format!("{number} {it:?}")),
-        (dw::DW_ATE_float, 32) => float(f32::from_bits(number as u32)),
-        (dw::DW_ATE_float, 64) => float(f64::from_bits(number as u64)),
+        (dw::DW_ATE_float, _) => float::text(number, bits, kind)?,
         _ => return Err(Unknown::Unsupported),
     })
-}
-
-/// The shortest digits that give the same number back.
-fn float(number: impl Display + LowerExp) -> String {
-    Some(number.to_string()).filter(|it| it.len() <= 20).unwrap_or_else(|| format!("{number:e}"))
 }

@@ -48,7 +48,9 @@ fn thread(thread: &Thread) -> Value {
 
 fn frame(frame: &Frame) -> Value {
     let variables = |all: &[Variable]| -> Value {
-        all.iter().map(|it| json!({"name": it.name, "value": it.value})).collect()
+        all.iter()
+            .map(|it| json!({"name": it.name, "value": it.value, "entry": it.on_entry}))
+            .collect()
     };
     let module = frame.image.as_ref().map(|(image, offset)| {
         json!({"path": image.path.to_string_lossy(), "build_id": image.build_id, "offset": hex(*offset)})

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use dwindle_backtrace::{Blocked, Frame, FrameKind, Report, Source, Stack, Thread};
+use dwindle_backtrace::{Blocked, Frame, FrameKind, Report, Source, Stack, Thread, Variable};
 
 use crate::report::text;
 
@@ -98,6 +98,17 @@ impl Page {
         self
     }
 
+    fn argument(&mut self, Variable { name, value, on_entry }: &Variable) {
+        self.paint(VARIABLE, name).put("=");
+        if let Some(earlier) = on_entry {
+            if earlier != value {
+                self.put(value).put(", ");
+            }
+            self.paint(VARIABLE, format_args!("{name}@entry")).put("=");
+        }
+        self.put(on_entry.as_ref().unwrap_or(value));
+    }
+
     fn frame(&mut self, frame: &Frame) {
         match frame.kind {
             FrameKind::Signal => {
@@ -111,8 +122,7 @@ impl Page {
         let Source { function, file, line } = &*frame.source;
         self.paint(FUNCTION, function.as_deref().unwrap_or("??")).put(" (");
         for (index, argument) in frame.arguments.iter().enumerate() {
-            self.put(if index == 0 { "" } else { ", " }).paint(VARIABLE, &argument.name);
-            self.put("=").put(&argument.value);
+            self.put(if index == 0 { "" } else { ", " }).argument(argument);
         }
         self.put(")");
         if let Some(file) = file {

@@ -19,7 +19,7 @@ use crate::symbolizer::SearchFlags;
 
 #[derive(Args)]
 pub struct Flags {
-    /// A core file, plain or compressed with zstd or xz; `-` for standard input
+    /// A core file, plain or compressed with zstd, xz or lz4; `-` for standard input
     #[arg(required_unless_present = "pid")]
     core: Option<PathBuf>,
     /// A running process; it is stopped only while its stacks are copied

@@ -1,79 +1,46 @@
 //! Frames and values, judged by gdb and by the programs' sources.
 
-use dwindle_testkit::{Scratch, require};
-use serde_json::Value;
+use dwindle_testkit::require;
+use serde_json::{Value, json};
 
-use crate::{bt, built, functions, list, text, value, variables};
+use crate::{bt, built, functions, judge, list, text, value};
 
-const GDB: &str = "gdb -nx -batch -iex 'set auto-load off' -iex 'set print entry-values no' \
-                   -iex 'set width 0'";
+const GDB: &str = "gdb -nx -batch -iex 'set auto-load off'";
 
-/// Builds a program, has gdb write its core, and compares the crashed thread, also after `shrink`.
+/// Builds a program and has gdb write and judge its core. Neither `shrink` nor `dwz -m` changes a thing.
 fn agreed(command: &str) -> Value {
     let scratch = built(command);
-    let run = "-ex 'handle SIGUSR1 nostop' -ex run -ex 'gcore core' -ex 'echo STACK\\n'";
-    let output = scratch.run(&format!("{GDB} {run} -ex 'bt full' ./program"));
-    let report = bt(&scratch, "core --full");
-    compare(&report["stacks"][0], output.split_once("STACK").unwrap().1, command);
-    assert_same_after_shrinking(&scratch, &report);
+    let run = "-ex 'handle SIGUSR1 nostop' -ex run -ex 'gcore core'";
+    let gdb = scratch.run(&format!("{GDB} {run} {} ./program", judge::QUESTION));
+    let report = bt(&scratch, "core --full --each-thread");
+    let verdict = judge::compare(&as_gdb_shows_it(report.clone(), command), &gdb);
+    let judge::Verdict { frames, values, wrong, .. } = verdict;
+    assert!(frames[0] == frames[1] && frames[0] >= 2 && wrong == 0, "{command}: {verdict:#?}");
+    assert!(values[0] * 100 >= values[1] * 95 && values[0] >= 2, "{command}: {verdict:#?}");
+
+    scratch.run("dwindle shrink -q program -o shrunk");
+    assert_eq!(bt(&scratch, "core --full --each-thread -e shrunk"), report, "{command}");
+    // dwz cannot read clang's DWARF 5.
+    if !command.starts_with("clang -g ") {
+        scratch.run("cp program twin; dwz -m common program twin; test -s common");
+        assert_eq!(bt(&scratch, "core --full --each-thread"), report, "{command}, dwz -m");
+    }
     report
 }
 
-fn assert_same_after_shrinking(scratch: &Scratch, report: &Value) {
-    scratch.run("dwindle shrink -q program");
-    assert_eq!(&bt(scratch, "core --full"), report);
-}
-
-fn compare(stack: &Value, gdb: &str, command: &str) {
-    let theirs: Vec<_> = gdb.split("\n#").skip(1).collect();
-    // gdb cannot read clang's tail calls. Of a jump in inlined code, it shows only the inlined frame.
-    let frames = list(&stack["frames"]);
-    let is_hidden = |at: usize| {
-        frames[at]["kind"] == "tail"
-            && (frames[at - 1]["kind"] == "inlined"
-                && frames[at - 1]["address"] == frames[at]["address"]
-                || command.starts_with("clang") && text(&frames[at]["file"]).ends_with("crash.c"))
-    };
-    let ours: Vec<_> =
-        (0..frames.len()).filter(|&at| !is_hidden(at)).map(|at| &frames[at]).collect();
-    assert_eq!(ours.len(), theirs.len(), "{command}: {:?}\n{gdb}", functions(stack));
-    let mut compared = 0;
-    for (frame, theirs) in ours.into_iter().zip(theirs) {
-        let (heading, locals) = theirs.split_once('\n').unwrap_or((theirs, ""));
-        let context = format!("{command}: {frame:#}\n{theirs}");
-        assert_eq!(frame["kind"] == "signal", heading.contains("<signal handler"), "{context}");
-        let Some((call, place)) = heading.rsplit_once(") at ") else { continue };
-        let base_name = |path: &str| path.rsplit('/').next().unwrap().to_string();
-        let own_place = format!("{}:{}", base_name(text(&frame["file"])), frame["line"]);
-        assert_eq!(own_place, base_name(place), "{context}");
-        let (function, arguments) = call.split_once(" (").unwrap();
-        let own = text(&frame["function"]);
-        let is_same = function.split('<').next().is_some_and(|it| it.ends_with(&format!(" {own}")));
-        assert!(is_same || own.contains('<'), "{context}");
-
-        let arguments = arguments.split(", ").filter_map(|it| it.split_once('='));
-        let locals = locals.lines().filter_map(|it| it.trim().split_once(" = "));
-        let mut ours: Vec<_> = variables(frame).collect();
-        for (name, theirs) in arguments.chain(locals) {
-            let own = ours.iter().position(|(own, _)| *own == name).map(|at| ours.remove(at).1);
-            let Some(theirs) = scalar(theirs) else { continue };
-            match own.and_then(scalar) {
-                Some(own) => assert_eq!(own, theirs, "{name} in {context}"),
-                None => assert!(!place.contains("crash."), "{name} is missing in {context}"),
-            }
-            compared += 1;
-        }
+/// gdb cannot read clang's tail calls. Of a jump in inlined code, it shows only the inlined frame.
+fn as_gdb_shows_it(mut report: Value, command: &str) -> Value {
+    for stack in report["stacks"].as_array_mut().unwrap() {
+        let mut callee = Value::Null;
+        stack["frames"].as_array_mut().unwrap().retain(|frame| {
+            let callee = std::mem::replace(&mut callee, frame.clone());
+            let holds_inlined =
+                callee["kind"] == "inlined" && callee["address"] == frame["address"];
+            let is_clangs = command.starts_with("clang") && text(&frame["file"]).contains("crash.");
+            frame["kind"] != "tail" || !(holds_inlined || is_clangs)
+        });
     }
-    assert!(compared >= 2, "{command}: gdb showed no values:\n{gdb}");
-}
-
-/// A number, an address or a name, without what only one of us prints around it.
-fn scalar(value: &str) -> Option<String> {
-    let value = value.split('"').next()?;
-    let word = value.split(' ').next()?.rsplit("::").next()?;
-    let is_scalar = word.starts_with(|it: char| it.is_alphanumeric() || "-@".contains(it));
-    let is_scalar = is_scalar && !value.contains(['{', '(']) && !value.contains("core::");
-    is_scalar.then(|| word.parse::<f64>().map_or(word.into(), |number| number.to_string()))
+    report
 }
 
 fn check_c(command: &str) -> Value {
@@ -89,7 +56,7 @@ fn check_c(command: &str) -> Value {
 
 #[test]
 fn plain_c_agrees_with_gdb() {
-    require!("gcc", "gdb");
+    require!("gcc", "gdb", "dwz");
     let report = check_c("gcc -g -O0 -pthread crash.c");
     assert_eq!(functions(&report["stacks"][0])[..3], ["store", "fault", "handler"]);
     assert_eq!(report["stacks"][0]["frames"][0]["kind"], "inlined");
@@ -100,20 +67,20 @@ fn plain_c_agrees_with_gdb() {
 
 #[test]
 fn optimized_c_agrees_with_gdb_and_has_its_tail_call() {
-    require!("gcc", "clang", "gdb");
-    // Otherwise GCC keeps values in scratch registers across calls, and we do not read those.
-    for compiler in ["gcc -g -fno-ipa-ra", "gcc -gdwarf-4 -fno-ipa-ra", "clang -g"] {
+    require!("gcc", "clang", "gdb", "dwz");
+    for compiler in ["gcc -g", "gcc -gdwarf-4", "clang -g"] {
         let report = check_c(&format!("{compiler} -O2 -pthread crash.c"));
         let frames = list(&report["stacks"][0]["frames"]);
         let tail = &frames[frames.len() - 2];
         assert_eq!((text(&tail["function"]), text(&tail["kind"])), ("approach", "tail"));
         assert_eq!(value(&report, "approach", "fee"), "-7000", "{compiler}");
+        assert_eq!(tail["arguments"][1]["entry"], "-7000", "{compiler}");
     }
 }
 
 #[test]
 fn cxx_agrees_with_gdb() {
-    require!("g++", "gdb");
+    require!("g++", "gdb", "dwz");
     for level in ["-O0", "-O2"] {
         let report = agreed(&format!("g++ -g {level} crash.cc"));
         assert_eq!(report["signal"]["name"], "SIGABRT");
@@ -125,10 +92,31 @@ fn cxx_agrees_with_gdb() {
 
 #[test]
 fn rust_agrees_with_gdb() {
-    require!("rustc", "gdb");
+    require!("rustc", "gdb", "dwz");
     for level in ["0", "2"] {
         let report = agreed(&format!("rustc -g -C opt-level={level} crash.rs"));
         let values = ["name", "some", "none", "slice"].map(|it| value(&report, "crash::fault", it));
         assert_eq!(values, ["\"héllo\"", "Some {__0 = 9}", "None", "{5, 6}"]);
+        let values = ["owned", "list"].map(|it| value(&report, "crash::fault", it));
+        assert_eq!(values, ["\"héllo\"", "{9, 2}"]);
     }
+}
+
+#[test]
+fn judge_notices_a_wrong_line_and_a_wrong_value() {
+    let gdb = r#"Thread 1 (LWP 7):
+^done,frame={level="0",func="port::sail<int>",file="a/sea.cc",line="3"}
+^done,variables=[{name="knots",arg="1",type="int",value="12"}]"#;
+    let verdict = |line: u32, knots: &str| {
+        let arguments = json!([{"name": "knots", "value": knots}]);
+        let frame =
+            json!({"function": "sail", "file": "sea.cc", "line": line, "arguments": arguments});
+        let report = json!({"stacks": [{"threads": [{"id": 7}], "frames": [frame]}]});
+        let judge::Verdict { frames, values, wrong, .. } = judge::compare(&report, gdb);
+        (frames, values, wrong)
+    };
+    assert_eq!(verdict(3, "12"), ([1, 1], [1, 1], 0));
+    assert_eq!(verdict(4, "12"), ([0, 1], [0, 0], 0));
+    assert_eq!(verdict(3, "13"), ([1, 1], [0, 1], 1));
+    assert_eq!(verdict(3, "<optimized out>"), ([1, 1], [0, 1], 0));
 }

@@ -2,15 +2,13 @@
 
 use dwindle_testkit::require;
 
-use crate::{bt, built, crashes, functions, list, text, value};
+use crate::{bt, built, crash, functions, kernel_writes_cores_here, list, text, value};
 
 #[test]
 fn crashed_thread_comes_first_and_equal_stacks_are_grouped() {
-    require!("gcc");
+    require!("gcc", "gdb");
     let scratch = built("gcc -g -pthread crash.c");
-    if !crashes(&scratch, "") {
-        return;
-    }
+    crash(&scratch, "");
     let page = scratch.run("dwindle bt core");
     for part in [
         "\"program\" got SIGSEGV at address 0x10\n",
@@ -28,16 +26,15 @@ fn crashed_thread_comes_first_and_equal_stacks_are_grouped() {
 
 #[test]
 fn compressed_and_piped_cores_read_like_plain_ones() {
-    require!("gcc", "zstd", "xz");
+    require!("gcc", "gdb", "zstd", "xz", "lz4");
     let scratch = built("gcc -g wreck.c");
-    if !crashes(&scratch, "3") {
-        return;
-    }
-    let plain = scratch.run("zstd -q core; xz -0k core; dwindle bt core");
+    crash(&scratch, "3");
+    let plain = scratch.run("zstd -q core; xz -0k core; lz4 -q core core.lz4; dwindle bt core");
     assert!(plain.contains("dive (depth=3)"), "{plain}");
     for line in [
         "dwindle bt core.zst",
         "dwindle bt core.xz",
+        "dwindle bt core.lz4",
         "dwindle bt - <core",
         "cat core | dwindle bt -",
         "cat core.zst | dwindle bt -",
@@ -47,35 +44,56 @@ fn compressed_and_piped_cores_read_like_plain_ones() {
 }
 
 #[test]
+fn piped_core_needs_no_disk_and_no_room_for_its_heap() {
+    require!("gcc", "gdb");
+    let scratch = built("gcc -g wreck.c");
+    crash(&scratch, "hoard");
+    assert!(value(&bt(&scratch, "core"), "hoard", "last").ends_with(" \"x\""));
+    let outcome = scratch.try_run("cat core | TMPDIR=/nowhere dwindle bt -");
+    assert!(outcome.stdout.contains("<no memory at ") && outcome.stdout.contains(" main (count=2"));
+    assert!(outcome.stderr.contains("bytes outside the stacks were passed over"), "{outcome:?}");
+}
+
+#[test]
+fn program_without_a_section_table_unwinds_by_its_tables() {
+    require!("gcc", "gdb", "llvm-objcopy");
+    let scratch = built("gcc -g -fomit-frame-pointer -Wl,--build-id=0xabcdef wreck.c");
+    scratch.run(
+        "install -D program debug/.build-id/ab/cdef.debug; llvm-objcopy --strip-sections program",
+    );
+    crash(&scratch, "1");
+    let stack = &bt(&scratch, "core --debug-dir debug")["stacks"][0];
+    assert_eq!(functions(stack), ["dive", "dive", "main"]);
+    scratch.run("rm program");
+    assert_eq!(functions(&bt(&scratch, "core --debug-dir debug")["stacks"][0])[0], "dive");
+}
+
+#[test]
 fn broken_stacks_end_with_a_note_and_odd_ones_reach_main() {
-    require!("gcc");
+    require!("gcc", "gdb");
     let scratch = built("gcc -g wreck.c");
     for (how, note) in [("smash", "0x414141414141 is in no code"), ("knot", "repeat without end")] {
-        if !crashes(&scratch, how) {
-            return;
-        }
+        crash(&scratch, how);
         let stack = &bt(&scratch, "core")["stacks"][0];
         assert!(functions(stack)[0] == how && text(&stack["end"]).contains(note), "{stack:#}");
     }
-    assert!(crashes(&scratch, "null"));
+    crash(&scratch, "null");
     assert_eq!(functions(&bt(&scratch, "core")["stacks"][0]), ["??", "main"]);
-    assert!(crashes(&scratch, "vdso"));
+    crash(&scratch, "vdso");
     let stack = &bt(&scratch, "core")["stacks"][0];
     assert_eq!(stack["frames"][0]["module"]["path"], "[vdso]");
     assert!(list(&stack["frames"]).iter().all(|frame| frame["inferred"] == false), "{stack:#}");
     assert_eq!(functions(stack).last(), Some(&"main"));
-    assert!(crashes(&scratch, "100000"));
+    crash(&scratch, "100000");
     assert!(scratch.run("dwindle bt core | tail -n 1").starts_with("#100001 "));
 }
 
 #[test]
 fn code_without_eh_frame_unwinds_by_debug_frame_or_frame_pointers() {
-    require!("gcc");
+    require!("gcc", "gdb");
     for (flags, is_inferred) in [("-g -fomit-frame-pointer", false), ("", true)] {
         let scratch = built(&format!("gcc {flags} -fno-asynchronous-unwind-tables wreck.c"));
-        if !crashes(&scratch, "1") {
-            return;
-        }
+        crash(&scratch, "1");
         let stack = &bt(&scratch, "core")["stacks"][0];
         assert_eq!(functions(stack), ["dive", "dive", "main"]);
         assert_eq!(stack["frames"][1]["inferred"], is_inferred);
@@ -84,11 +102,9 @@ fn code_without_eh_frame_unwinds_by_debug_frame_or_frame_pointers() {
 
 #[test]
 fn another_build_is_named_and_not_trusted() {
-    require!("gcc");
+    require!("gcc", "gdb");
     let scratch = built("gcc -g -Wl,--build-id=0x0123456789abcdef wreck.c");
-    if !crashes(&scratch, "1") {
-        return;
-    }
+    crash(&scratch, "1");
     scratch.run("mv program moved; gcc -g -Wl,--build-id=0xfedcba9876543210 wreck.c -o program");
     let outcome = scratch.try_run("dwindle bt core");
     assert!(outcome.stderr.contains("program: it does not match"), "{outcome:?}");
@@ -101,18 +117,19 @@ fn another_build_is_named_and_not_trusted() {
 
 #[test]
 fn damaged_cores_give_what_they_hold_or_an_error() {
-    require!("gcc");
+    require!("gcc", "gdb");
     let scratch = built("gcc -g wreck.c");
-    if !crashes(&scratch, "1") {
-        return;
-    }
+    crash(&scratch, "1");
     let core = scratch.read("core");
-    scratch.write("cut", &core[..core.len() / 2]);
-    let report = bt(&scratch, "cut");
-    assert_eq!(functions(&report["stacks"][0]), ["dive"]);
-    assert!(text(&report["notes"][0]).contains("truncated"), "{report:#}");
-    assert!(text(&report["stacks"][0]["end"]).contains("missing"), "{report:#}");
-    assert!(value(&report, "dive", "depth").starts_with("<no memory at "));
+    // gdb writes the registers last, so nothing is left of a core of its that is cut short.
+    if kernel_writes_cores_here() {
+        scratch.write("cut", &core[..core.len() / 2]);
+        let report = bt(&scratch, "cut");
+        assert_eq!(functions(&report["stacks"][0]), ["dive"]);
+        assert!(text(&report["notes"][0]).contains("truncated"), "{report:#}");
+        assert!(text(&report["stacks"][0]["end"]).contains("missing"), "{report:#}");
+        assert!(value(&report, "dive", "depth").starts_with("<no memory at "));
+    }
     let outcome = scratch.try_run("dwindle bt program");
     assert_eq!((outcome.code, &*outcome.stderr), (Some(2), "dwindle: program: not a core file\n"));
 

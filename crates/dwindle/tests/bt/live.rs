@@ -17,8 +17,12 @@ struct Server {
 
 impl Server {
     fn start(state: &str) -> Self {
+        Self::start_with(&format!("exec ./program {state}"))
+    }
+
+    fn start_with(line: &str) -> Self {
         let scratch = built("gcc -g -pthread server.c");
-        let mut command = scratch.command(&format!("exec ./program {state}"));
+        let mut command = scratch.command(line);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         Self { scratch, child }
@@ -47,6 +51,53 @@ fn deleted_program_shows_names_heap_strings_and_a_deep_stack() {
     let idlers = list(&report["stacks"][1]["threads"]).iter().map(|it| text(&it["name"]));
     assert_eq!(idlers.collect::<Vec<_>>(), ["idler"; 3]);
     assert!(report["stacks"][1]["end"].is_null() && report["signal"].is_null());
+    server.assert_ends_well();
+}
+
+#[test]
+fn loaded_library_keeps_its_frames_after_another_replaces_it() {
+    require!("gcc", "setpriv");
+    let build = "gcc -g -fomit-frame-pointer -shared -fPIC plugin.c -o plugin.so -Wl,--build-id";
+    let server = Server::start_with(&format!("{build}=0xabcdef; exec ./program ./plugin.so"));
+    let expected = ["serve", "dive", "relay", "main"];
+    assert!(functions(&server.bt()["stacks"][0]).ends_with(&expected));
+    let keep = "install -D plugin.so debug/.build-id/ab/cdef.debug";
+    server.scratch.run(&format!("{keep}; rm plugin.so; {build}=0x123456 -Drelay=other"));
+    let is_root = server.scratch.run("id -u") == "0\n";
+    if is_root {
+        assert!(functions(&server.bt()["stacks"][0]).ends_with(&expected));
+    }
+    // Others may not open the deleted file. Its code is in the process, and its names in the debug file.
+    let lower = if is_root { "setpriv --bounding-set -sys_admin,-checkpoint_restore" } else { "" };
+    let line = format!("{lower} dwindle bt --json --debug-dir debug -p {}", server.child.id());
+    let report: Value = serde_json::from_str(&server.scratch.run(&line)).unwrap();
+    assert!(functions(&report["stacks"][0]).ends_with(&expected), "{report:#}");
+    assert!(list(&report["stacks"][0]["frames"]).iter().all(|frame| frame["inferred"] == false));
+    server.assert_ends_well();
+}
+
+#[test]
+fn debug_file_is_found_in_the_mount_namespace_of_the_process() {
+    require!("gcc", "objcopy", "unshare");
+    let inside =
+        "mount -t tmpfs none private; cd private; objcopy --only-keep-debug ../program info
+                  objcopy -S --add-gnu-debuglink=info ../program server; exec ./server 2";
+    let server = Server::start_with(&format!("mkdir private; exec unshare -rm sh -ec '{inside}'"));
+    assert_eq!(server.scratch.run("ls private"), "");
+    assert_eq!(value(&server.bt(), "dive", "depth"), "0");
+    server.assert_ends_well();
+}
+
+#[test]
+fn process_that_execs_meanwhile_hangs_neither_us_nor_itself() {
+    require!("gcc");
+    let server = Server::start("exec");
+    let line = format!("exec timeout 20 dwindle bt --no-values -p {}", server.child.id());
+    for _ in 0..40 {
+        let outcome = server.scratch.try_run(&line);
+        assert!(matches!(outcome.code, Some(0 | 2)), "{outcome:?}");
+    }
+    server.scratch.run("touch enough");
     server.assert_ends_well();
 }
 

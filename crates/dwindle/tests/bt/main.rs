@@ -4,16 +4,21 @@
 
 mod agreement;
 mod cores;
+mod judge;
 mod live;
+mod values;
 
-use dwindle_testkit::{Scratch, skip};
+use dwindle_testkit::Scratch;
 use serde_json::Value;
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 9] = [
     ("aarch64.c", include_str!("sources/aarch64.c")),
     ("crash.c", include_str!("sources/crash.c")),
     ("crash.cc", include_str!("sources/crash.cc")),
     ("crash.rs", include_str!("sources/crash.rs")),
+    ("kinds.cc", include_str!("sources/kinds.cc")),
+    ("plugin.c", include_str!("sources/plugin.c")),
+    ("scratch.c", include_str!("sources/scratch.c")),
     ("server.c", include_str!("sources/server.c")),
     ("wreck.c", include_str!("sources/wreck.c")),
 ];
@@ -28,14 +33,19 @@ fn built(command: &str) -> Scratch {
     scratch
 }
 
-/// Has the kernel write `core`. If it writes cores elsewhere, the test is skipped.
-fn crashes(scratch: &Scratch, argument: &str) -> bool {
-    scratch.try_run(&format!("rm -f core*; ulimit -c unlimited; ./program {argument}"));
-    let has_core = scratch.try_run("test -f core || mv core.* core").code == Some(0);
-    if !has_core {
-        skip("the kernel writes no core into the working folder");
+fn kernel_writes_cores_here() -> bool {
+    let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap_or_default();
+    pattern.starts_with("core") && !pattern.contains('/')
+}
+
+/// Runs the program into a fault, and has the kernel write `core`, or else gdb.
+fn crash(scratch: &Scratch, argument: &str) {
+    scratch.run("rm -f core*");
+    if kernel_writes_cores_here() {
+        scratch.try_run(&format!("ulimit -c unlimited; ./program {argument} || mv core?* core"));
     }
-    has_core
+    let gdb = "gdb -nx -batch -readnever -ex 'handle SIGUSR1 nostop' -ex run -ex 'gcore core'";
+    scratch.run(&format!("test -f core || {gdb} --args ./program {argument}"));
 }
 
 fn bt(scratch: &Scratch, flags: &str) -> Value {

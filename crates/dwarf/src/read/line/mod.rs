@@ -61,10 +61,20 @@ impl<'d> Lines<'d> {
 
     /// The last row at or before an address.
     pub fn row_at(&self, address: u64) -> Result<Option<Row>> {
-        let header = &self.table.header;
-        let mark =
-            self.table.marks.find(address, |offer| program::scan(self.unit.file, header, offer))?;
-        mark.map(|mark| program::resume(self.section(), header, mark, address)).transpose()
+        let resume = |mark| program::resume(self.section(), &self.table.header, mark, address);
+        self.mark_before(address)?.map(resume).transpose()
+    }
+
+    /// The row that gdb shows, for the instruction that `is_next` to run or else for a call.
+    pub fn statement_at(&self, address: u64, is_next: bool) -> Result<Option<Row>> {
+        let (section, header) = (self.section(), &self.table.header);
+        let resume = |mark| program::resume_to_statement(section, header, mark, address, is_next);
+        self.mark_before(address)?.map(resume).transpose()
+    }
+
+    fn mark_before(&self, address: u64) -> Result<Option<Mark>> {
+        let Table { header, marks } = self.table;
+        marks.find(address, |offer| program::scan(self.unit.file, header, offer))
     }
 
     /// Appends the code that has rows.

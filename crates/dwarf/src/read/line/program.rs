@@ -51,6 +51,14 @@ pub fn scan(file: &DebugFile, header: &Header, offer: Offer<Mark>) -> Result<()>
             rows += 1;
             let ends = match event {
                 Event::Row if rows < ROWS_PER_MARK && mark.is_some() => continue,
+                // Rows of one address stay together, so that one mark leads to them all.
+                Event::Row
+                    if rows < 4 * ROWS_PER_MARK
+                        && mark.is_some()
+                        && row.address == before.address =>
+                {
+                    continue;
+                }
                 Event::Row => false,
                 Event::EndOfSequence => true,
                 Event::EndOfBytes => {
@@ -87,6 +95,30 @@ pub fn resume(section: &LazySection, header: &Header, mark: Mark, address: u64) 
                 _ => return Ok(last),
             }
         }
+    })
+}
+
+/// Like [`resume`], but of the rows at one address, a statement is replaced by no other kind of row
+/// from another file. If `is_next`, it is not by one from its own file either.
+pub fn resume_to_statement(
+    section: &LazySection,
+    header: &Header,
+    mark: Mark,
+    address: u64,
+    is_next: bool,
+) -> Result<Row> {
+    section.parse(mark.offset, |cursor| {
+        let (mut row, mut best) = (mark.row, mark.row);
+        let mut statement = row.is_statement.then_some(row.address);
+        while matches!(step(cursor, header, &mut row), Event::Row) && row.address <= address {
+            let follows_statement = !row.is_statement && statement == Some(row.address);
+            let is_worse = follows_statement && (is_next || row.file != best.file);
+            if best.line == 0 || row.line != 0 && !is_worse {
+                best = row;
+                statement = row.is_statement.then_some(row.address).or(statement);
+            }
+        }
+        Ok(best)
     })
 }
 

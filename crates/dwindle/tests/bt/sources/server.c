@@ -1,5 +1,6 @@
 // Prints a line once it is in the state that its argument names, and exits when its input ends.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -56,6 +57,13 @@ void *storm(void *unused) {
     return 0;
 }
 
+// Becomes this program again and again, until the file `enough` is there.
+void *renew(void *words) {
+    if (access("enough", F_OK) == 0) exit(0);
+    execv("./program", words);
+    return 0;
+}
+
 int main(int argc, char **words) {
     pthread_t thread;
     int is_storm = !strcmp(words[1], "storm");
@@ -67,7 +75,18 @@ int main(int argc, char **words) {
         pthread_create(&thread, 0, outlive, 0);
         pthread_exit(0);
     }
+    if (!strcmp(words[1], "exec") || !strcmp(words[1], "again")) {
+        if (words[1][0] == 'e') puts("ready"), fflush(stdout);
+        words[1] = "again";
+        for (int i = 0; i < 30; i++) pthread_create(&thread, 0, idle, 0);
+        pthread_create(&thread, 0, renew, words);
+        pause();
+    }
     usleep(100000);
+    if (words[1][0] == '.') {
+        int (*relay)(void (*)(int), int) = dlsym(dlopen(words[1], RTLD_NOW), "relay");
+        return relay(dive, 0);
+    }
     dive(atoi(words[1]));
     is_done = 1;
     if (is_storm) pthread_join(sender, 0);

@@ -19,6 +19,10 @@ void knot(int is_inner) {
     *nowhere = 1;
 }
 
+void hoard(char *last) {
+    *nowhere = *last;
+}
+
 int dive(int depth) {
     return depth == 0 ? *nowhere : dive(depth - 1) + 1;
 }
@@ -28,5 +32,10 @@ int main(int count, char **words) {
     if (!strcmp(words[1], "knot")) knot(0);
     if (!strcmp(words[1], "null")) no_function();
     if (!strcmp(words[1], "vdso")) clock_getres(CLOCK_MONOTONIC, (struct timespec *)16);
+    if (!strcmp(words[1], "hoard")) {
+        char *heap = malloc(300 << 20);
+        for (int at = 0; at < 300 << 20; at += 1 << 16) heap[at] = 'x';
+        hoard(heap + (299 << 20));
+    }
     return dive(atoi(words[1]));
 }
