@@ -8,20 +8,20 @@ mod peers;
 use dwindle_codec::Format;
 use zlib_rs::DeflateFlush::FullFlush;
 
-const SHARD: usize = 4 << 10;
+const SHARD: usize = 64 << 10;
 
-libfuzzer_sys::fuzz_target!(|case: (u16, Vec<(u16, u8)>, &[u8])| {
+libfuzzer_sys::fuzz_target!(|case: (u16, Vec<(u32, u8)>, &[u8])| {
     let (size, damage, bytes) = case;
     for format in [Format::Zlib, Format::Zstd] {
         let _ = peers::ours_decompress(bytes, format, size.into());
     }
 
     // Raw bytes are hardly ever a sharded stream, so build one from them and damage that.
-    let input: Vec<u8> = bytes.iter().copied().cycle().take(size.into()).collect();
+    let input: Vec<u8> = bytes.iter().copied().cycle().take(8 * usize::from(size)).collect();
     let mut stream = peers::flushed(input.chunks(SHARD), (size % 4).into(), FullFlush, true);
     let body = &mut stream[2..];
     for (at, bits) in damage {
-        body[usize::from(at) % body.len()] ^= bits;
+        body[at as usize % body.len()] ^= bits;
     }
     let read = peers::ours_decompress(&stream, Format::Zlib, input.len()).ok();
     assert!(read == peers::zlib_decompress(&stream, input.len()));

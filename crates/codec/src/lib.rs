@@ -13,6 +13,7 @@ mod inputs;
 mod lazy;
 mod memory;
 mod ordered;
+mod sequence;
 mod source;
 mod zlib;
 mod zstandard;
@@ -21,6 +22,7 @@ use std::io::{self, Write};
 
 pub use error::{Error, Result};
 pub use lazy::LazyBytes;
+pub use sequence::{Sequence, Stream, decompress_in_turn};
 use source::Source;
 
 /// The two formats that ELF allows for a compressed section.
@@ -31,6 +33,16 @@ pub enum Format {
     Zlib,
     /// Quicker to decode, but many installed readers lack it.
     Zstd,
+}
+
+impl Format {
+    /// The most that any stream of this length can hold.
+    fn capacity(self, stream_len: u64) -> u64 {
+        stream_len.saturating_mul(match self {
+            Self::Zlib => zlib::MAX_RATIO,
+            Self::Zstd => zstandard::MAX_RATIO,
+        })
+    }
 }
 
 /// How much time to trade for size.
@@ -87,26 +99,15 @@ pub fn decompress(input: &[u8], format: Format, size: u64) -> Result<Vec<u8>> {
     let mut output = memory::zeroed(size)?;
     match format {
         Format::Zlib => zlib::decompress(input, &mut output)?,
-        Format::Zstd => zstandard::decompress_to(input, size, &mut output.as_mut_slice())?,
+        Format::Zstd => zstandard::Decoder::new(size)?.fill(Source::Memory(input), &mut output)?,
     }
     Ok(output)
 }
 
-/// Like [`decompress`], in memory that does not grow with `size`.
-///
-/// The sink never gets more than `size` bytes. After an error, what it got must be thrown away.
-pub fn decompress_to(input: &[u8], format: Format, size: u64, sink: &mut dyn Write) -> Result<()> {
-    check_stated_size(input, format, size)?;
-    match format {
-        Format::Zlib => zlib::decompress_to(input, size, sink),
-        Format::Zstd => zstandard::decompress_to(input, size, sink),
-    }
-}
-
 /// Refuses a `size` that the stream cannot hold, without decoding it.
-pub fn check_stated_size(input: &[u8], format: Format, size: u64) -> Result<()> {
+fn check_stated_size(input: &[u8], format: Format, size: u64) -> Result<()> {
     let capacity = match format {
-        Format::Zlib => zlib::capacity(input.len() as u64),
+        Format::Zlib => format.capacity(input.len() as u64),
         Format::Zstd => zstandard::capacity(input)?,
     };
     if size > capacity {

@@ -1,7 +1,12 @@
 //! Large buffers for decompressed bytes.
 #![allow(unsafe_code)]
 
+use rustix::mm::{Advice, madvise};
+
 use crate::{Error, Result};
+
+const PAGE: usize = 4 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// A buffer that is about to be filled.
 pub(crate) fn zeroed(size: u64) -> Result<Vec<u8>> {
@@ -11,17 +16,36 @@ pub(crate) fn zeroed(size: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The first `len` bytes of a buffer that is about to be filled again. It may be replaced.
+pub(crate) fn reuse(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if buffer.len() < len {
+        // Room to grow costs nothing until it is touched.
+        buffer.clear();
+        buffer.reserve_exact(len.next_power_of_two());
+        populate(buffer.as_mut_ptr(), len);
+        buffer.resize(len, 0);
+    }
+    &mut buffer[..len]
+}
+
+/// Has the pages of a range mapped in one call, which costs much less than a fault for each.
+pub(crate) fn populate(start: *mut u8, len: usize) {
+    if len > 16 * PAGE {
+        advise(start, len, PAGE, Advice::LinuxPopulateWrite);
+    }
+}
+
 /// Asks for huge pages. Faulting in small ones is a good part of the time that inflating takes.
 pub(crate) fn expect_all_of(start: *mut u8, len: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-    let len = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    advise(start, len, HUGE_PAGE, Advice::LinuxHugepage);
+}
+
+/// Covers the whole pages in a range. If the kernel declines, only time is lost.
+fn advise(start: *mut u8, len: usize, page: usize, advice: Advice) {
+    let skipped = start.addr().wrapping_neg() % page;
+    let len = len.saturating_sub(skipped) / page * page;
     if len > 0 {
-        // SAFETY: this advice changes no memory's contents, wherever it points.
-        #[cfg(target_os = "linux")]
-        let _ = unsafe {
-            let advice = rustix::mm::Advice::LinuxHugepage;
-            rustix::mm::madvise(start.wrapping_add(skipped).cast(), len, advice)
-        };
+        // SAFETY: neither advice changes any memory's contents, wherever it points.
+        let _ = unsafe { madvise(start.wrapping_add(skipped).cast(), len, advice) };
     }
 }

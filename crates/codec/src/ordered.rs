@@ -9,23 +9,26 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::{mem, thread};
 
 /// How many results may be in flight for each thread.
 const WINDOW_PER_THREAD: usize = 4;
 
-/// Calls `produce(scratch, index, buffer)` for every index below `count`, and `consume(result, buffer)`
-/// for each in turn. Scratch values and buffers are reused, with whatever they last held.
-pub(crate) fn for_each<S: Default + Send, T: Send, E>(
+/// Calls `produce(scratch, index, buffer)` for every index below `count`, while `consume` runs.
+///
+/// Each call of the function that `consume` is given returns the next result, and trades a buffer for
+/// that result's. Scratch values and buffers are reused, with whatever they last held.
+pub(crate) fn with_results<S: Default + Send, T: Send, R>(
     count: usize,
     produce: impl Fn(&mut S, usize, &mut Vec<u8>) -> T + Sync,
-    mut consume: impl FnMut(T, &[u8]) -> Result<(), E>,
-) -> Result<(), E> {
+    consume: impl FnOnce(&mut dyn FnMut(&mut Vec<u8>) -> T) -> R,
+) -> R {
+    let mut indices = 0..count;
+    let mut next_index = || indices.next().expect("a job is left");
     let threads = if count > 1 { rayon::current_num_threads() } else { 1 };
     if threads == 1 {
-        let (mut scratch, mut buffer) = (S::default(), Vec::new());
-        return (0..count)
-            .try_for_each(|index| consume(produce(&mut scratch, index, &mut buffer), &buffer));
+        let mut scratch = S::default();
+        return consume(&mut |buffer| produce(&mut scratch, next_index(), buffer));
     }
     let window = threads * WINDOW_PER_THREAD;
     let queue = Queue {
@@ -41,17 +44,30 @@ pub(crate) fn for_each<S: Default + Send, T: Send, E>(
         produce,
     };
     rayon::in_place_scope(|scope| {
-        (0..count).try_for_each(|index| {
+        let move_window = |index| {
             let mut state = queue.lock();
             state.limit = count.min(index + window);
             while state.helpers < (threads - 1).min(state.limit - state.next) {
                 state.helpers += 1;
                 scope.spawn(|_| queue.help());
             }
-            let (result, buffer) = queue.take(state, index);
-            consume(result.unwrap_or_else(|panic| resume_unwind(panic)), &buffer)?;
-            queue.lock().buffers.push(buffer);
-            Ok(())
+            state
+        };
+        drop(move_window(0));
+        consume(&mut |buffer| {
+            let index = next_index();
+            let mut state = move_window(index);
+            state.buffers.extend(Some(mem::take(buffer)).filter(|used| used.capacity() > 0));
+            if state.next == count {
+                // Freeing takes a while, and now the last jobs are still running.
+                let spare = (mem::take(&mut state.buffers), mem::take(&mut state.scratches));
+                drop(state);
+                drop(spare);
+                state = queue.lock();
+            }
+            let result;
+            (result, *buffer) = queue.take(state, index);
+            result.unwrap_or_else(|panic| resume_unwind(panic))
         })
     })
 }

@@ -71,12 +71,12 @@ pub(crate) fn capacity(mut stream: &[u8]) -> Result<u64> {
     Ok(total)
 }
 
-pub(crate) fn decompress_to(stream: &[u8], size: u64, sink: &mut dyn Write) -> Result<()> {
+pub(crate) fn decompress_to(stream: Source, size: u64, sink: &mut dyn Write) -> Result<()> {
     let mut decoder = Decoder::new(size)?;
     let mut output = vec![0; size.min(PIECE as u64) as usize];
     loop {
         let output = &mut output[..(size - decoder.produced).min(PIECE as u64) as usize];
-        decoder.fill(Source::Memory(stream), output)?;
+        decoder.fill(stream, output)?;
         sink.write_all(output)?;
         if decoder.produced == size {
             return Ok(());

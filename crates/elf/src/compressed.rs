@@ -1,11 +1,12 @@
 //! The header that opens a compressed section, in the standard and the old GNU form.
 
-use std::io::{self, Write};
+use std::io;
 
-use dwindle_codec::Format;
+use dwindle_codec::{Format, Stream};
 use object::read::elf::CompressionHeader;
 use object::{Endianness, U32, U64, elf};
 
+use crate::source::Source;
 use crate::{ElfFile, Error, Result, Section};
 
 /// `.zdebug` sections start with this, then a big-endian 64-bit size.
@@ -68,37 +69,33 @@ impl Compressed {
     }
 
     pub fn decompress(&self, file: &ElfFile, section: &Section) -> Result<Vec<u8>> {
-        self.decode(file, section, |stream| {
-            dwindle_codec::decompress(stream, self.format, self.size)
-        })
-    }
-
-    pub fn decompress_to(
-        &self,
-        file: &ElfFile,
-        section: &Section,
-        sink: &mut dyn Write,
-    ) -> Result<()> {
-        self.decode(file, section, |stream| {
-            dwindle_codec::decompress_to(stream, self.format, self.size, sink)
-        })
-    }
-
-    fn decode<T>(
-        &self,
-        file: &ElfFile,
-        section: &Section,
-        decoder: impl FnOnce(&[u8]) -> dwindle_codec::Result<T>,
-    ) -> Result<T> {
-        let result = decoder(&file.raw_bytes(section)[self.header_size..]);
+        let stream = &file.raw_bytes(section)[self.header_size..];
+        let result = dwindle_codec::decompress(stream, self.format, self.size);
         file.source.release(section.file_range());
-        result.map_err(|error| match error {
-            dwindle_codec::Error::Io(error) => Error::Io(error),
-            dwindle_codec::Error::OutOfMemory { .. } => {
-                io::Error::new(io::ErrorKind::OutOfMemory, error).into()
-            }
-            _ => Error::Corrupt(format!("{}: {error}", section.name)),
-        })
+        result.map_err(|error| blame(section, error))
+    }
+
+    /// The bytes after the header.
+    pub fn source(&self, file: &ElfFile, section: &Section) -> Source {
+        let range = section.file_range();
+        file.source.part(range.start + self.header_size as u64..range.end)
+    }
+
+    pub fn stream(&self, file: &ElfFile, section: &Section) -> Stream<'static> {
+        let source = self.source(file, section);
+        let len = source.len();
+        let read_at = Box::new(move |offset, buffer: &mut [u8]| source.read_at(offset, buffer));
+        Stream { len, read_at, format: self.format, size: self.size }
+    }
+}
+
+pub(crate) fn blame(section: &Section, error: dwindle_codec::Error) -> Error {
+    match error {
+        dwindle_codec::Error::Io(error) => Error::Io(error),
+        dwindle_codec::Error::OutOfMemory { .. } => {
+            io::Error::new(io::ErrorKind::OutOfMemory, error).into()
+        }
+        _ => Error::Corrupt(format!("{}: {error}", section.name)),
     }
 }
 

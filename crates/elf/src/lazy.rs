@@ -14,8 +14,7 @@ impl ElfFile {
     /// A compressed section of this file, to be decompressed piece by piece. `None` for a plain one.
     pub fn lazy_bytes(&self, section: &Section) -> Result<Option<LazyBytes<'static>>> {
         let Some(compressed) = Compressed::parse(self, section)? else { return Ok(None) };
-        let range = section.file_range();
-        let stream = self.source.part(range.start + compressed.header_size as u64..range.end);
+        let stream = compressed.source(self, section);
         let len = stream.len();
         let read_at = move |offset, buffer: &mut [u8]| stream.read_at(offset, buffer);
         let bytes = LazyBytes::open(len, read_at, compressed.format, compressed.size);

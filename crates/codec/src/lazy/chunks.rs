@@ -117,6 +117,14 @@ impl Chunks {
         Claim { chunks: self, index, _lock }
     }
 
+    /// If another thread is decoding a chunk that it will keep, maps the chunk's pages for it.
+    pub fn assist(&self, index: usize) {
+        if self.states[index].lock.try_lock().is_err() {
+            let span = self.span(index);
+            memory::populate(self.bytes.as_mut_ptr().wrapping_add(span.start), span.len());
+        }
+    }
+
     /// Says that all of `range` will be filled.
     pub fn expect_all_of(&self, range: Range<usize>) {
         memory::expect_all_of(self.bytes.as_mut_ptr().wrapping_add(range.start), range.len());

@@ -57,11 +57,7 @@ impl<'a> LazyBytes<'a> {
         format: Format,
         size: u64,
     ) -> Result<Self> {
-        let capacity = match format {
-            Format::Zlib => zlib::capacity(stream_len),
-            Format::Zstd => stream_len.saturating_mul(zstandard::MAX_RATIO),
-        };
-        if size > capacity {
+        if size > format.capacity(stream_len) {
             return Err(Error::ImpossibleSize { stated: size, compressed: stream_len });
         }
         let stream = Source::Reader { len: stream_len, read_at: &read_at };
@@ -239,10 +235,9 @@ impl<'a> LazyBytes<'a> {
     }
 
     fn inflate_whole(&self) -> Result<Vec<u8>> {
-        let mut stream = memory::zeroed(self.stream_len)?;
-        (self.read_at)(0, &mut stream)?;
+        let stream = Source::Reader { len: self.stream_len, read_at: &*self.read_at };
         let mut output = memory::zeroed(self.len() as u64)?;
-        zlib::decompress_serially(&stream, &mut output)?;
+        zlib::decompress_serially(stream, &mut output)?;
         Ok(output)
     }
 

@@ -76,6 +76,9 @@ impl Streamed<'_> {
         scratch: &mut Scratch,
     ) -> io::Result<Option<()>> {
         let Request { stream, chunks, .. } = *request;
+        if request.keeps_all {
+            chunks.assist(index);
+        }
         let mut claim = chunks.claim(index);
         let is_last = index + 1 == chunks.count();
         if !request.needs(&claim) && (is_last || self.checkpoints.get(index + 1).is_some()) {

@@ -4,7 +4,7 @@ mod read;
 pub(crate) mod shards;
 mod write;
 
-pub(crate) use read::{capacity, decompress, decompress_serially, decompress_to, is_header};
+pub(crate) use read::{MAX_RATIO, Reader, decompress, decompress_serially, is_header};
 pub(crate) use write::compress;
 
 pub(crate) const HEADER_LEN: usize = 2;

@@ -8,6 +8,7 @@ use std::io;
 use std::ops::Range;
 
 use memchr::memmem;
+use rayon::prelude::*;
 use zlib_rs::{Inflate, InflateFlush, Status, adler32::adler32};
 
 use super::{EMPTY_SUM, HEADER_LEN, LARGE_SHARD, SMALL_SHARD};
@@ -19,6 +20,8 @@ use crate::source::Source;
 const SHARD_SIZES: std::ops::RangeInclusive<usize> = 4 << 10..=16 << 20;
 /// Small enough to be searched while it is still in the CPU's cache.
 const SCAN_PIECE: usize = 128 << 10;
+/// Fewer pieces are not worth another thread.
+const SCAN_JOB: usize = 16;
 
 pub struct Shards {
     /// Where each shard starts in the stream, and where the stream ends.
@@ -27,36 +30,58 @@ pub struct Shards {
 }
 
 /// Shards that inflated as expected.
-pub(super) struct Inflated {
-    pub sum: u32,
-    pub len: usize,
+pub struct Inflated {
+    pub(super) sum: u32,
     /// The offset in the stream of the byte after them.
-    pub end: usize,
+    pub(super) end: u64,
+}
+
+impl Inflated {
+    pub fn new(bytes: &[u8], end: u64) -> Self {
+        Self { sum: adler32(EMPTY_SUM, bytes), end }
+    }
 }
 
 impl Shards {
     /// Guesses the layout of a stream of `size` bytes, or gives `None` if it is not in equal shards.
-    pub(super) fn find(stream: &[u8], size: u64) -> Option<Self> {
-        let head = stream.get(HEADER_LEN..stream.len().min(*SHARD_SIZES.end()))?;
-        let first = &head[..memmem::find(head, MARKER)? + MARKER.len()];
-        let shard_size = inflated_len(first).filter(|len| SHARD_SIZES.contains(len))?;
-        let stream = Source::Memory(stream);
-        Self::new(&marker_ends(stream).ok()?, stream.len(), size, shard_size)
+    /// A short stream is one shard. Uses the rayon pool.
+    pub fn find(stream: Source, size: u64) -> io::Result<Option<Self>> {
+        if size <= SMALL_SHARD as u64 {
+            let bounds = vec![HEADER_LEN as u64, stream.len()];
+            let is_usable = size > 0 && bounds.is_sorted();
+            return Ok(is_usable.then_some(Shards { bounds, shard_size: SMALL_SHARD }));
+        }
+        let Some(first_end) = first_marker_end(stream, *SHARD_SIZES.end())? else {
+            return Ok(None);
+        };
+        let pieces = (0..stream.piece_count(SCAN_PIECE)).into_par_iter().with_min_len(SCAN_JOB);
+        let ends = pieces.map_init(Vec::new, |buffer, piece| scan(stream, piece, buffer));
+        let ends = ends.collect::<io::Result<Vec<_>>>()?.concat();
+        if let Some(shards) = Self::of_known_size(&ends, stream.len(), size) {
+            return Ok(Some(shards));
+        }
+        let mut buffer = Vec::new();
+        let first = stream.read(0, first_end as usize, &mut buffer)?;
+        let shard_size = inflated_len(&first[HEADER_LEN..]).filter(|len| SHARD_SIZES.contains(len));
+        Ok(shard_size.and_then(|shard_size| Self::new(&ends, stream.len(), size, shard_size)))
     }
 
-    /// Like `find`, but inflates nothing, and knows only the shard sizes of dwindle, lld and mold.
+    /// Like `find`, but on this thread, and only for two or more shards of dwindle, lld or mold.
     pub fn recognize(stream: Source, size: u64) -> io::Result<Option<Self>> {
-        let mut buffer = Vec::new();
         // Even noise grows by less than a quarter.
-        let pieces = if size > SMALL_SHARD as u64 { LARGE_SHARD * 5 / 4 / SCAN_PIECE } else { 0 };
-        for piece in 0..pieces.min(stream.piece_count(SCAN_PIECE)) {
-            if !scan(stream, piece, &mut buffer)?.is_empty() {
-                let ends = marker_ends(stream)?;
-                let layout = |shard_size| Self::new(&ends, stream.len(), size, shard_size);
-                return Ok(layout(SMALL_SHARD).or_else(|| layout(LARGE_SHARD)));
-            }
+        if size <= SMALL_SHARD as u64 || first_marker_end(stream, LARGE_SHARD * 5 / 4)?.is_none() {
+            return Ok(None);
         }
-        Ok(None)
+        let (mut buffer, mut ends) = (Vec::new(), Vec::new());
+        for piece in 0..stream.piece_count(SCAN_PIECE) {
+            ends.extend(scan(stream, piece, &mut buffer)?);
+        }
+        Ok(Self::of_known_size(&ends, stream.len(), size))
+    }
+
+    fn of_known_size(marker_ends: &[u64], stream_len: u64, size: u64) -> Option<Self> {
+        let layout = |shard_size| Self::new(marker_ends, stream_len, size, shard_size);
+        layout(SMALL_SHARD).or_else(|| layout(LARGE_SHARD))
     }
 
     fn new(marker_ends: &[u64], stream_len: u64, size: u64, shard_size: usize) -> Option<Self> {
@@ -85,10 +110,6 @@ impl Shards {
         shards.min(inflate::LANES).min(*SHARD_SIZES.end() / self.shard_size)
     }
 
-    pub(super) fn batch_size(&self) -> usize {
-        self.batch_len(self.count()) * self.shard_size
-    }
-
     /// Takes the index, input and output of some shards. Returns where in the stream the last of
     /// them ended, or `None` if the guess was wrong.
     pub fn inflate<'a>(
@@ -98,11 +119,16 @@ impl Shards {
         let (indices, buffers): (Vec<_>, Vec<_>) =
             shards.map(|(index, input, output)| (index, (input, output))).unzip();
         let mut endings = indices.into_iter().zip(inflate::inflate(buffers.into_iter()));
-        endings.try_fold(0, |_, (index, ending)| match (ending?, index + 1 == self.count()) {
+        endings.try_fold(0, |_, (index, ending)| self.end_of(index, ending))
+    }
+
+    /// Where in the stream a shard ended, or `None` if it did not end as it should.
+    pub fn end_of(&self, index: usize, ending: Option<Ending>) -> Option<u64> {
+        match (ending?, index + 1 == self.count()) {
             (Ending::Flushed, false) => Some(self.span(index).end),
             (Ending::Final(len), true) => Some(self.span(index).start + len as u64),
             _ => None,
-        })
+        }
     }
 
     /// Fills `output` with the whole shards from `offset` on, or gives `None` if the guess was wrong.
@@ -119,16 +145,18 @@ impl Shards {
                 (index, &stream[span.start as usize..span.end as usize], output)
             },
         ))?;
-        Some(Inflated { sum: adler32(EMPTY_SUM, output), len: output.len(), end: end as usize })
+        Some(Inflated::new(output, end))
     }
 }
 
-fn marker_ends(stream: Source) -> io::Result<Vec<u64>> {
-    let (mut buffer, mut ends) = (Vec::new(), Vec::new());
-    for piece in 0..stream.piece_count(SCAN_PIECE) {
-        ends.extend(scan(stream, piece, &mut buffer)?);
+fn first_marker_end(stream: Source, within: usize) -> io::Result<Option<u64>> {
+    let mut buffer = Vec::new();
+    for piece in 0..stream.piece_count(SCAN_PIECE).min(within / SCAN_PIECE) {
+        if let Some(&end) = scan(stream, piece, &mut buffer)?.first() {
+            return Ok(Some(end));
+        }
     }
-    Ok(ends)
+    Ok(None)
 }
 
 /// Where the markers that start in one piece end.

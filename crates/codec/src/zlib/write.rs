@@ -20,20 +20,20 @@ pub(crate) fn compress(source: Source, level: Level, sink: &mut dyn Write) -> io
     let mut sum = EMPTY_SUM;
     let shard_size = shard_size(level);
     let count = source.piece_count(shard_size);
-    ordered::for_each(
-        count,
-        |input: &mut Vec<u8>, index, output| {
-            let shard = source.piece(index, shard_size, input)?;
-            deflate(shard, level, index + 1 == count, output);
-            Ok((adler32(EMPTY_SUM, shard), shard.len() as u64))
-        },
-        |result: io::Result<_>, output| {
-            let (shard_sum, len) = result?;
+    let produce = |input: &mut Vec<u8>, index, output: &mut Vec<u8>| {
+        let shard = source.piece(index, shard_size, input)?;
+        deflate(shard, level, index + 1 == count, output);
+        io::Result::Ok((adler32(EMPTY_SUM, shard), shard.len() as u64))
+    };
+    ordered::with_results(count, produce, |next| {
+        let mut output = Vec::new();
+        (0..count).try_for_each(|_| {
+            let (shard_sum, len) = next(&mut output)?;
             sum = adler32_combine(sum, shard_sum, len);
             written += output.len() as u64;
-            sink.write_all(output)
-        },
-    )?;
+            sink.write_all(&output)
+        })
+    })?;
     let trailer = sum.to_be_bytes();
     sink.write_all(&trailer)?;
     Ok(written + trailer.len() as u64)

@@ -1,10 +1,10 @@
 //! Streams as other tools write them.
 
-use dwindle_codec::Format;
+use dwindle_codec::{Format, Level, decompress_in_turn};
 use zlib_rs::DeflateFlush;
 
 use crate::inputs::{mixed, noise};
-use crate::peers::{flushed, ours_decompress};
+use crate::peers::{flushed, lend, ours, ours_decompress};
 
 /// Each is a name, a stream, and what it holds.
 pub fn streams() -> Vec<(&'static str, Vec<u8>, Vec<u8>)> {
@@ -40,4 +40,25 @@ fn every_layout_is_read() {
         let output = ours_decompress(&stream, Format::Zlib, input.len());
         assert!(output.unwrap_or_else(|error| panic!("{name}: {error}")) == input, "{name}");
     }
+}
+
+#[test]
+fn a_bad_stream_among_others_fails_alone() {
+    let mut cases = Vec::new();
+    for ((name, stream, input), seed) in streams().into_iter().zip(0..) {
+        let own = mixed(seed, 99 << seed);
+        let format = if seed % 5 == 4 { Format::Zstd } else { Format::Zlib };
+        let mut damaged = stream.clone();
+        damaged[stream.len() / 2] ^= 4;
+        cases.push(("ours", ours(&own, format, Level::Fast), format, own.len(), Some(own)));
+        cases.push((name, damaged, Format::Zlib, input.len(), None));
+        cases.push((name, stream, Format::Zlib, input.len(), Some(input)));
+    }
+    let lent: Vec<_> = cases.iter().map(|it| lend(&it.1, it.2, it.3 as u64)).collect();
+    decompress_in_turn(&lent, |streams| {
+        for (name, .., expected) in &cases {
+            let mut output = Vec::new();
+            assert!(streams.write_next(&mut output).ok().map(|()| output) == *expected, "{name}");
+        }
+    });
 }

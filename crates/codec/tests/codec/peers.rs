@@ -1,7 +1,9 @@
 //! Each codec behind one plain call.
 #![allow(unsafe_code)]
 
-use dwindle_codec::{Format, Level};
+use std::io::Write;
+
+use dwindle_codec::{Format, Level, Stream, decompress_in_turn};
 use zlib_rs::{Deflate, DeflateFlush};
 
 pub const SHARD: usize = 256 << 10;
@@ -41,6 +43,23 @@ pub fn libdeflate_decompress(stream: &[u8], size: usize) -> Option<Vec<u8>> {
     (len == size).then_some(output)
 }
 
+pub fn lend(stream: &[u8], format: Format, size: u64) -> Stream<'_> {
+    let read_at = |offset, buffer: &mut [u8]| {
+        buffer.copy_from_slice(&stream[offset as usize..][..buffer.len()]);
+        Ok(())
+    };
+    Stream { len: stream.len() as u64, read_at: Box::new(read_at), format, size }
+}
+
+pub fn decompress_to(
+    stream: &[u8],
+    format: Format,
+    size: u64,
+    sink: &mut dyn Write,
+) -> dwindle_codec::Result<()> {
+    decompress_in_turn(&[lend(stream, format, size)], |streams| streams.write_next(sink))
+}
+
 /// Decompresses into memory and into a sink, which must agree.
 pub fn ours_decompress(
     stream: &[u8],
@@ -48,7 +67,7 @@ pub fn ours_decompress(
     size: usize,
 ) -> dwindle_codec::Result<Vec<u8>> {
     let mut streamed = Vec::new();
-    let outcome = dwindle_codec::decompress_to(stream, format, size as u64, &mut streamed);
+    let outcome = decompress_to(stream, format, size as u64, &mut streamed);
     assert!(streamed.len() <= size);
     let whole = dwindle_codec::decompress(stream, format, size as u64);
     assert!(whole.as_ref().ok() == outcome.is_ok().then_some(&streamed));

@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
-use dwindle_codec::{Format, Level, compress_from, decompress_to};
+use dwindle_codec::{Format, Level, compress_from};
 use proptest::prelude::*;
 
 use crate::inputs::{mixed, noise, recipe, seeded};
 use crate::peers::{
-    MARKER, SHARD, check_zlib, libdeflate_decompress, ours, ours_decompress, zlib_compress,
+    MARKER, SHARD, check_zlib, decompress_to, libdeflate_decompress, ours, ours_decompress,
+    zlib_compress,
 };
 
 const LEVELS: [Level; 3] = [Level::Fast, Level::Default, Level::Best];

@@ -255,6 +255,11 @@ fn section_over_4_gib_round_trips() {
     let packed = object::File::parse(&*packed).unwrap();
     let stream = packed.section_by_name(".debug_info").unwrap().compressed_data().unwrap();
     let (format, mut sink) = (dwindle_codec::Format::Zlib, Marks::default());
-    dwindle_codec::decompress_to(stream.data, format, stream.uncompressed_size, &mut sink).unwrap();
+    let read_at = Box::new(|offset, buffer: &mut [u8]| {
+        std::io::Read::read_exact(&mut &stream.data[offset as usize..], buffer)
+    });
+    let (len, size) = (stream.data.len() as u64, stream.uncompressed_size);
+    let streams = [dwindle_codec::Stream { len, read_at, format, size }];
+    dwindle_codec::decompress_in_turn(&streams, |streams| streams.write_next(&mut sink)).unwrap();
     assert_eq!((sink.length, &sink.found[..]), (SIZE, &marks[..]));
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dwindle_codec::{Format, Level};
+use dwindle_codec::{Format, Level, Sequence};
 use object::elf;
 
 use super::plan::{Content, Entry};
@@ -20,15 +20,17 @@ enum Plain<'a> {
     InOldFile(&'a Section),
 }
 
-pub(super) struct Store<'a, 'sink> {
+pub(super) struct Store<'a, 'sink, 'streams> {
     pub file: &'a ElfFile,
     pub encoding: Encoding,
     pub output: &'a mut Output<'sink>,
+    /// If the encoding is plain: the compressed sections that are still to come.
+    pub streams: &'a mut Sequence<'streams>,
     /// Whether a section has come out in another encoding than it had.
     pub changed: bool,
 }
 
-impl Store<'_, '_> {
+impl Store<'_, '_, '_> {
     /// Returns the section's new header.
     pub fn section(&mut self, Entry { header, content }: Entry) -> Result<Section> {
         match content {
@@ -48,8 +50,9 @@ impl Store<'_, '_> {
             return Ok(Section { offset: self.output.position(), ..old.clone() });
         }
         let file = self.file;
-        let stored = self
-            .place(old, old.alignment, |output| Ok(output.copy(&file.source, old.file_range())?))?;
+        let stored = place(self.output, old, old.alignment, |output| {
+            Ok(output.copy(&file.source, old.file_range())?)
+        })?;
         Ok(Section { flags: old.flags, ..stored })
     }
 
@@ -57,8 +60,8 @@ impl Store<'_, '_> {
         let file = self.file;
         let Encoding::Compressed(format, _) = self.encoding else {
             self.changed = true;
-            return self.place(old, compressed.alignment, |output| {
-                compressed.decompress_to(file, old, output)
+            return place(self.output, old, compressed.alignment, |output| {
+                self.streams.write_next(output).map_err(|error| compressed::blame(old, error))
             });
         };
         let bytes = compressed.decompress(file, old)?;
@@ -77,7 +80,7 @@ impl Store<'_, '_> {
         if let (Encoding::Compressed(format, level), true) = (self.encoding, old.is_debug()) {
             let header = compressed::encode_header(file, format, plain.len(), alignment);
             let start = self.output.mark();
-            let stored = self.place(old, file.word_size(), |output| {
+            let stored = place(self.output, old, file.word_size(), |output| {
                 output.write_all(&header)?;
                 Ok(plain.compress(file, format, level, output)?)
             })?;
@@ -89,31 +92,25 @@ impl Store<'_, '_> {
             }
             self.output.rewind(start)?;
         }
-        self.place(old, alignment, |output| match plain {
+        place(self.output, old, alignment, |output| match plain {
             Plain::InMemory(bytes) => Ok(output.write_all(bytes)?),
             Plain::InOldFile(section) => Ok(output.copy(&file.source, section.file_range())?),
         })
     }
+}
 
-    /// Aligns the output, lets `write` fill the section, and describes it as a plain one.
-    fn place(
-        &mut self,
-        old: &Section,
-        alignment: u64,
-        write: impl FnOnce(&mut Output) -> Result<()>,
-    ) -> Result<Section> {
-        self.output.align(alignment.min(MAX_ALIGNMENT))?;
-        let offset = self.output.position();
-        write(self.output)?;
-        let flags = elf::SectionFlags(old.flags.0 & !elf::SHF_COMPRESSED.0);
-        Ok(Section {
-            offset,
-            size: self.output.position() - offset,
-            alignment,
-            flags,
-            ..old.clone()
-        })
-    }
+/// Aligns the output, lets `write` fill the section, and describes it as a plain one.
+fn place(
+    output: &mut Output,
+    old: &Section,
+    alignment: u64,
+    write: impl FnOnce(&mut Output) -> Result<()>,
+) -> Result<Section> {
+    output.align(alignment.min(MAX_ALIGNMENT))?;
+    let offset = output.position();
+    write(output)?;
+    let flags = elf::SectionFlags(old.flags.0 & !elf::SHF_COMPRESSED.0);
+    Ok(Section { offset, size: output.position() - offset, alignment, flags, ..old.clone() })
 }
 
 impl Plain<'_> {

@@ -4,25 +4,31 @@ use std::io::Write;
 use std::mem;
 
 use crc32fast::Hasher;
+use dwindle_codec::decompress_in_turn;
 use object::elf;
 
 use super::headers::{SectionTable, SegmentField, encoder};
-use super::plan::{Content, Plan};
+use super::plan::{Content, Entry, Plan};
 use super::store::Store;
-use super::{Output, Written};
+use super::{Encoding, Output, Written};
 use crate::{ElfFile, Error, Result, Section, crc};
 
 impl Plan<'_> {
     pub(crate) fn write(mut self, output: &mut Output) -> Result<Written> {
         let file = self.file;
-        let head_size = head_size(file);
-        output.pad_to(head_size)?;
+        output.pad_to(head_size(file))?;
         if self.keep_crc {
             output.start_crc();
         }
-        output.copy(&file.source, head_size..file.fixed_end())?;
-        let (sections, changed) = self.write_sections(output)?;
-        self.write_table_and_payload(&sections, output)?;
+        let mut old_crc = None;
+        let (sections, changed) = rayon::in_place_scope(|scope| {
+            if self.keep_crc {
+                scope.spawn(|_| old_crc = Some(crc::of_range(&file.source, 0..file.source.len())));
+            }
+            self.write_body(output)
+        })?;
+        let old_crc = old_crc.transpose()?.map(Hasher::finalize);
+        self.write_table_and_payload(&sections, old_crc, output)?;
         if !file.is_64() && output.position() > u32::MAX.into() {
             return Err(Error::too_large_for_32_bits());
         }
@@ -33,15 +39,30 @@ impl Plan<'_> {
         })
     }
 
-    /// Writes the sections that may move, in their old order. Returns all headers by index, and
-    /// whether any section is now stored in another way.
-    fn write_sections(&mut self, output: &mut Output) -> Result<(Vec<Section>, bool)> {
-        let fixed_end = self.file.fixed_end();
-        let has_segments = !self.file.segments().is_empty();
-        let mut sections = vec![Section::default(); self.entries.len()];
+    /// Writes the fixed part, and then the sections that may move, in their old order. Returns all
+    /// headers by index, and whether any section is now stored in another way.
+    fn write_body(&mut self, output: &mut Output) -> Result<(Vec<Section>, bool)> {
+        let (file, encoding) = (self.file, self.encoding);
         let mut entries: Vec<_> = mem::take(&mut self.entries).into_iter().enumerate().collect();
         entries.sort_by_key(|(_, entry)| entry.header.offset);
-        let mut store = Store { file: self.file, encoding: self.encoding, output, changed: false };
+        let streams = entries.iter().filter_map(|(_, entry)| match (&entry.content, encoding) {
+            (Content::Recoded(Some(old)), Encoding::Plain) => Some(old.stream(file, &entry.header)),
+            _ => None,
+        });
+        decompress_in_turn(&streams.collect::<Vec<_>>(), |streams| {
+            output.copy(&file.source, head_size(file)..file.fixed_end())?;
+            self.write_sections(entries, Store { file, encoding, output, streams, changed: false })
+        })
+    }
+
+    fn write_sections(
+        &self,
+        entries: Vec<(usize, Entry)>,
+        mut store: Store,
+    ) -> Result<(Vec<Section>, bool)> {
+        let fixed_end = self.file.fixed_end();
+        let has_segments = !self.file.segments().is_empty();
+        let mut sections = vec![Section::default(); entries.len()];
         for (index, entry) in entries {
             let old = &entry.header;
             let is_fixed = match old.kind {
@@ -57,15 +78,19 @@ impl Plan<'_> {
         Ok((sections, store.changed))
     }
 
-    fn write_table_and_payload(&self, sections: &[Section], output: &mut Output) -> Result<()> {
+    fn write_table_and_payload(
+        &self,
+        sections: &[Section],
+        old_crc: Option<u32>,
+        output: &mut Output,
+    ) -> Result<()> {
         let file = self.file;
         let table = self.table(sections).encode();
         let mut payload = file.payload();
         payload.end = file.signature_start().unwrap_or(payload.end);
         let mut table_offset = output.position().next_multiple_of(file.word_size());
         let mut padding = None;
-        if let Some(body) = output.take_crc() {
-            let target = crc::of_range(&file.source, 0..file.source.len())?.finalize();
+        if let Some((body, target)) = output.take_crc().zip(old_crc) {
             let tail =
                 crc::join([&crc::of_bytes(&table), &crc::of_range(&file.source, payload.clone())?]);
             let head = |table_offset: u64, zeros_end: u64| -> Hasher {
