@@ -30,6 +30,7 @@ pub struct Link {
     pub passed_on: Vec<OsString>,
     pub output: PathBuf,
     pub linker: Option<OsString>,
+    pub library_folders: Vec<PathBuf>,
     request: Request,
     level: Option<Level>,
     shrink: bool,
@@ -99,6 +100,7 @@ impl Link {
             };
             match name {
                 "o" | "output" => self.output = value().unwrap_or_default().into(),
+                "L" => self.library_folders.extend(value().map(PathBuf::from)),
                 "r" | "i" | "Ur" | "relocatable" => self.is_relocatable = true,
                 "separate-debug-file" => has_second_output = true,
                 COMPRESS => {
@@ -153,6 +155,7 @@ fn split_option(word: &OsStr) -> Option<(&str, Option<&OsStr>)> {
         [b'-', b'o', file @ ..] if !file.is_empty() && !file.starts_with(b"rphan-handling") => {
             (&b"o"[..], Some(file))
         }
+        [b'-', b'L', folder @ ..] if !folder.is_empty() => (&b"L"[..], Some(folder)),
         [b'-', b'-', rest @ ..] | [b'-', rest @ ..] => {
             let mut parts = rest.splitn(2, |&byte| byte == b'=');
             (parts.next()?, parts.next())

@@ -31,7 +31,8 @@ pub const NAMES: [(&str, &str); 6] = [
 pub fn run(default_linker: &str, arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let link = Link::parse(arguments)?;
     let old_output = stamp(&link.output);
-    let status = real::run(link.linker.as_deref(), default_linker, &link.passed_on)?;
+    let status =
+        real::run(link.linker.as_deref(), default_linker, &link.library_folders, &link.passed_on)?;
     let options = link.options();
     let output = link.into_output();
     if !status.success() {

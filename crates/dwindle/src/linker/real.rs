@@ -1,5 +1,6 @@
 //! Finds and runs the real linker.
 
+use std::env::consts::ARCH;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -11,12 +12,14 @@ use anyhow::{Context, ensure};
 const LINKER_VARIABLE: &str = "DWINDLE_LINKER";
 /// Set for the real linker, to catch a script that leads back to us.
 const RUNNING_VARIABLE: &str = "DWINDLE_IS_LINKING";
-/// gcc lists its `-B` folders and its own in the first. They hold a cross linker, and rustc's lld.
-const SEARCH_VARIABLES: [&str; 2] = ["COMPILER_PATH", "PATH"];
+/// gcc lists its `-B` folders and its own here. They hold a cross linker, and rustc's lld.
+const GCC_VARIABLE: &str = "COMPILER_PATH";
+const SEARCH_VARIABLES: [&str; 2] = [GCC_VARIABLE, "PATH"];
 
 pub fn run(
     chosen: Option<&OsStr>,
     default: &str,
+    library_folders: &[PathBuf],
     arguments: &[OsString],
 ) -> anyhow::Result<ExitStatus> {
     ensure!(
@@ -24,12 +27,25 @@ pub fn run(
         "the real linker leads back to dwindle: set {LINKER_VARIABLE} to its full path"
     );
     let from_environment = env::var_os(LINKER_VARIABLE).filter(|name| !name.is_empty());
-    let name = chosen.or(from_environment.as_deref()).unwrap_or(default.as_ref());
-    let path = find(name).with_context(|| {
+    let chosen = chosen.or(from_environment.as_deref());
+    let name = chosen.unwrap_or(default.as_ref());
+    let cross = chosen.is_none().then(|| find_cross(default, library_folders)).flatten();
+    let path = cross.or_else(|| find(name)).with_context(|| {
         format!("cannot find the linker {}: install it, or set {LINKER_VARIABLE}", name.display())
     })?;
     let status = Command::new(&path).args(arguments).env(RUNNING_VARIABLE, "1").status();
     status.with_context(|| format!("cannot run the linker {}", path.display()))
+}
+
+/// clang does not say which linker it would have run. But its target is in the names of its library
+/// folders, such as `/usr/lib/gcc-cross/aarch64-linux-gnu/12`, and so of its linker.
+fn find_cross(name: &str, library_folders: &[PathBuf]) -> Option<PathBuf> {
+    if env::var_os(GCC_VARIABLE).is_some() {
+        return None;
+    }
+    let words = library_folders.iter().flat_map(|folder| folder.iter().filter_map(OsStr::to_str));
+    let mut targets = words.filter(|word| word.split('-').count() > 2 && !word.starts_with(ARCH));
+    targets.find_map(|target| find(format!("{target}-{name}").as_ref()))
 }
 
 /// The first program of this name that is not one of our own names. `lld` and `gold` mean `ld.lld`

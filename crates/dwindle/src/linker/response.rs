@@ -50,7 +50,7 @@ fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quote = None;
-    let mut bytes = text.iter().copied();
+    let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied();
     while let Some(byte) = bytes.next() {
         if quote.is_none() && byte.is_ascii_whitespace() {
             words.extend(word.take());
@@ -91,6 +91,11 @@ mod tests {
     fn quotes_and_backslashes_hold_words_together() {
         let words = split(br#" a\ b 'c "d'e "" f\"#);
         assert_eq!(words, ["a b", "c \"de", "", "f"]);
+    }
+
+    #[test]
+    fn marks_of_a_windows_editor_are_no_part_of_a_word() {
+        assert_eq!(split("\u{feff}-r\r\na.o\r\n".as_bytes()), ["-r", "a.o"]);
     }
 
     proptest! {

@@ -1,5 +1,6 @@
 //! `ld.dwindle` and `dwindle shims`.
 
+use dwindle_elf::ElfFile;
 use dwindle_testkit::{Scratch, require};
 use object::CompressionFormat;
 
@@ -42,6 +43,45 @@ fn each_real_linker_makes_its_usual_program_and_we_compress_it() {
             assert!(dump("packed") == dump("expected"), "{driver}");
             scratch.run("dwindle verify plain packed");
         }
+    }
+}
+
+#[test]
+fn cross_compiler_gets_its_own_linker() {
+    require!("gcc", "clang", "powerpc-linux-gnu-gcc");
+    let scratch = scratch();
+    scratch.write_sample(100);
+    scratch.run("dwindle shims shims");
+    for driver in [
+        "powerpc-linux-gnu-gcc -Bshims",
+        "clang --target=powerpc-linux-gnu -Bshims",
+        "clang --target=powerpc-linux-gnu -Bshims -fuse-ld=bfd",
+        "clang --target=powerpc-linux-gnu --ld-path=shims/ld.dwindle",
+    ] {
+        scratch.run(&format!("rm -f out; {driver} -g -fPIC -shared -nostdlib unit_0.c -o out"));
+        assert_eq!(scratch.compression("out"), CompressionFormat::Zlib, "{driver}");
+    }
+}
+
+#[test]
+fn shards_of_lld_and_mold_are_read_one_by_one() {
+    require!("gcc", "ld.lld", "ld.mold");
+    let scratch = scratch();
+    scratch
+        .write("big.s", ".globl _start\n_start: .section .debug_loclists\n.incbin \"numbers\"\n");
+    scratch.run("seq 600000 > numbers; gcc -c big.s");
+    let expected = scratch.read("numbers");
+    for linker in ["ld.lld", "ld.mold"] {
+        scratch.run(&format!("{linker} --compress-debug-sections=zlib big.o -o packed"));
+        let file = ElfFile::open(scratch.path("packed")).unwrap();
+        let bytes = file.lazy_bytes(file.section(".debug_loclists").unwrap()).unwrap().unwrap();
+        let across_shards = (3 << 20) - 50..(3 << 20) + 50;
+        assert_eq!(bytes.get(across_shards.clone()).unwrap(), &expected[across_shards]);
+        assert!(!bytes.has_new_checkpoints(), "{linker}'s stream was read from its start");
+        scratch.run(
+            "dwindle decompress packed; objcopy --dump-section .debug_loclists=back packed
+             cmp back numbers",
+        );
     }
 }
 
