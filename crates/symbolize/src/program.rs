@@ -23,6 +23,8 @@ pub struct Symbolizer {
     program: Arc<ElfFile>,
     pub(crate) debug: Result<DebugFile, NotFound>,
     pub(crate) symbols: Symbols,
+    /// What a stripped program still has. `None` if it is not stripped.
+    exported: Option<Symbols>,
     code_sections: Vec<Range<u64>>,
     /// By the offset of their unit.
     pub(crate) functions: Memo<u64, Functions>,
@@ -63,6 +65,7 @@ impl Symbolizer {
         Self {
             path: path.into(),
             symbols,
+            exported: Symbols::left_by_strip(&program),
             code_sections,
             program,
             debug,
@@ -87,6 +90,16 @@ impl Symbolizer {
     /// The symbol that covers an address.
     pub fn symbol(&self, address: u64) -> Option<Symbol<'_>> {
         self.symbols.before(address).filter(|symbol| symbol.covers(address))
+    }
+
+    /// Whether the program itself has no full symbol table.
+    pub fn is_stripped(&self) -> bool {
+        self.exported.is_some()
+    }
+
+    /// The dynamic symbol of a stripped program that covers an address.
+    pub fn exported_symbol(&self, address: u64) -> Option<Symbol<'_>> {
+        self.exported.as_ref()?.before(address).filter(|symbol| symbol.covers(address))
     }
 
     /// All symbols of code and data, by address.

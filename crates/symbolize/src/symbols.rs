@@ -62,24 +62,41 @@ impl Record {
     }
 }
 
+impl Table {
+    fn of(file: &Arc<ElfFile>, kind: elf::SectionType) -> Option<Self> {
+        let section = file.symbol_table(kind)?.clone();
+        Some(Self { file: file.clone(), section, section_addresses: file.section_addresses() })
+    }
+}
+
 impl Symbols {
     pub fn new(debug: &Arc<ElfFile>, program: &Arc<ElfFile>) -> Self {
-        let table = |file: &Arc<ElfFile>, kind| {
-            let section = file.symbol_table(kind)?.clone();
-            Some(Table { file: file.clone(), section, section_addresses: file.section_addresses() })
-        };
-        let tables = match table(debug, elf::SHT_SYMTAB).or_else(|| table(program, elf::SHT_SYMTAB))
-        {
-            Some(full) => vec![full],
-            None => {
-                // MiniDebugInfo holds what the dynamic table lacks.
-                let mini = program.mini_debug_info().ok().flatten();
-                let mini = mini.and_then(|mini| table(&mini.into(), elf::SHT_SYMTAB));
-                mini.into_iter().chain(table(program, elf::SHT_DYNSYM)).collect()
-            }
-        };
+        let full = |file| Table::of(file, elf::SHT_SYMTAB);
+        if let Some(full) = full(debug).or_else(|| full(program)) {
+            return Self::in_tables([full]);
+        }
+        // MiniDebugInfo holds what the dynamic table lacks.
+        let mini = program.mini_debug_info().ok().flatten();
+        let mini = mini.and_then(|mini| Table::of(&mini.into(), elf::SHT_SYMTAB));
+        Self::in_tables(mini.into_iter().chain(Table::of(program, elf::SHT_DYNSYM)))
+    }
+
+    /// The dynamic symbols, if the program has no others.
+    pub fn left_by_strip(program: &Arc<ElfFile>) -> Option<Self> {
+        let is_stripped = program.symbol_table(elf::SHT_SYMTAB).is_none();
+        is_stripped.then(|| Self::in_tables(Table::of(program, elf::SHT_DYNSYM)))
+    }
+
+    fn in_tables(tables: impl IntoIterator<Item = Table>) -> Self {
         let (was_asked, first_names, index, by_name, hasher) = Default::default();
-        Self { tables, was_asked, first_names, index, by_name, hasher }
+        Self {
+            tables: tables.into_iter().collect(),
+            was_asked,
+            first_names,
+            index,
+            by_name,
+            hasher,
+        }
     }
 
     /// Whether every function has a symbol, and not only the exported ones.

@@ -21,6 +21,7 @@ use crate::report::text;
 #[derive(Parser)]
 #[command(name = "addr2line (dwindle)", bin_name = "addr2line", version, no_binary_name = true)]
 #[command(infer_long_args = true, args_override_self = true, disable_version_flag = true)]
+#[command(disable_help_flag = true)]
 struct Flags {
     /// Hexadecimal addresses, or SYMBOL+OFFSET [default: read standard input]
     #[arg(value_name = "ADDRESS")]
@@ -58,6 +59,9 @@ struct Flags {
     /// Has no effect
     #[arg(short = 'r', long, alias = "no-recursion-limit")]
     no_recurse_limit: bool,
+    /// Print help
+    #[arg(short, long, short_alias = 'H', action = ArgAction::Help)]
+    help: (),
     /// Print version
     #[arg(short, long, short_alias = 'V', action = ArgAction::Version)]
     version: (),
@@ -91,8 +95,10 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
 
 impl Dialect for Addr2line {
     fn parse<'a>(&self, text: &'a [u8], _: &mut Programs, requests: &mut Vec<Request<'a>>) {
-        let mut number =
-            request::hexadecimal(text.split(u8::is_ascii_whitespace).next().unwrap_or(text));
+        // GNU ignores what follows a number, such as the colon in a disassembly.
+        let ends_number = |byte: &u8| byte.is_ascii_whitespace() || b",;)]".contains(byte);
+        let word = text.split(ends_number).next().unwrap_or(text);
+        let mut number = request::hexadecimal(word.strip_suffix(b":").unwrap_or(word));
         let address = match (number, &self.section) {
             (Some(offset), Some(section)) => section
                 .start

@@ -169,10 +169,10 @@ impl Native {
     }
 }
 
-/// Lists that were pasted from a program or a spreadsheet have quotes and separators.
+/// Lists that were pasted from a program, a disassembly or a spreadsheet have quotes and separators.
 fn unquoted(mut word: &[u8]) -> &[u8] {
-    while let [b'"' | b'\'' | b'[', rest @ ..] | [rest @ .., b'"' | b'\'' | b']' | b',' | b';'] =
-        word
+    while let [b'"' | b'\'' | b'[', rest @ ..]
+    | [rest @ .., b'"' | b'\'' | b']' | b',' | b';' | b':'] = word
     {
         word = rest;
     }

@@ -34,6 +34,7 @@ fn addr2line_takes_the_flags_of_gnu() {
         );
     }
     assert_alike(&folder, "addr2line -af -j .text 100 101 fffff");
+    assert_alike(&folder, "head -n 1 addresses | sed 's/.*/ &:\\n&,\\n&)/' | addr2line -af");
     assert_eq!(folder.try_run("shims/addr2line -e none 1").code, Some(1));
 }
 
@@ -59,10 +60,31 @@ fn llvm_symbolizer_takes_the_flags_and_styles_of_llvm() {
         assert_alike(&folder, &format!("llvm-symbolizer {flags} < addresses"));
     }
     assert_alike(&folder, "llvm-symbolizer --output-style=JSON -e program $(head -n 2 addresses)");
+    assert_alike(&folder, "seq -f main+%g 0 40 | llvm-symbolizer -e program");
     assert_alike(
         &folder,
         "llvm-symbolizer -a -e program --adjust-vma=0x10 $(($(tail -n 2 addresses | head -n 1) + 16))",
     );
+}
+
+#[test]
+fn llvm_symbolizer_names_the_functions_of_a_stripped_library_as_llvm_does() {
+    require!("gcc", "llvm-symbolizer", "llvm-nm");
+    let folder = Folder::new();
+    folder.write("versions", "V1 { global: open_it; local: *; };");
+    folder.write(
+        "library.c",
+        r#"static __attribute__((noinline)) int scale(int *p, int by) { return p[0] * by + p[1] / by; }
+           __attribute__((symver("open_it@@V1"))) int inner(int *p) { return scale(p, 7) / p[2]; }"#,
+    );
+    folder.run("gcc -g -O3 -fPIC -shared -Wl,--version-script=versions library.c -o program");
+    folder.list_addresses("program", |name| name.starts_with("scale.") || name == "inner");
+    folder.run(
+        "objcopy --only-keep-debug program debug; strip program
+         objcopy --add-gnu-debuglink=debug program",
+    );
+    assert_alike(&folder, "llvm-symbolizer -e program < addresses");
+    assert!(folder.answers("-e program").contains(" scale."));
 }
 
 #[test]

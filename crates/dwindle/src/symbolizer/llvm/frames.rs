@@ -33,7 +33,8 @@ pub fn select<'s>(
     code: &Code<'s>,
     printer: &mut Printer,
 ) -> Vec<Shown<'s>> {
-    let count = if flags.no_inlines { 1 } else { usize::MAX };
+    let is_by_name = request.number.is_none();
+    let count = if flags.no_inlines || is_by_name { 1 } else { usize::MAX };
     let mut all: Vec<_> =
         code.frames.iter().take(count).map(|&frame| Shown { frame, ..Shown::default() }).collect();
     if all.is_empty() {
@@ -64,10 +65,10 @@ pub fn select<'s>(
     let is_inlined = all.len() < code.frames.len();
     if let (Some(symbol), Some(last), Names::Linkage) =
         (code.symbol, all.last_mut(), flags.functions)
-        && !(is_inlined && flags.output_style == Style::Gnu)
+        && !(is_inlined && flags.output_style == Style::Gnu && !is_by_name)
     {
         // A lone frame has the innermost line, but the outermost name.
-        last.frame.function = code.frames.last().and_then(|outermost| outermost.function);
+        last.frame.function = outermost_name(request, code, printer);
         last.frame.file = last.frame.file.or(symbol.file.map(only_name));
         last.start = Some(symbol.address);
     }
@@ -80,6 +81,23 @@ pub fn select<'s>(
         (frame.file, declaration.file) = (frame.file.map(shorten), declaration.file.map(shorten));
     }
     all
+}
+
+/// LLVM does not read the symbols of a separate debug file. Sanitizers' suppressions rely on that:
+/// they say `__libc_start_main`, and not `__libc_start_main@@GLIBC_2.34`.
+fn outermost_name<'s>(
+    request: &Request,
+    code: &Code<'s>,
+    printer: &mut Printer,
+) -> Option<&'s [u8]> {
+    let (outermost, &(program, address)) = (code.frames.last()?, request.target.as_ref().ok()?);
+    let without_debug_symbols = || {
+        let exported = program.exported_symbol(address).filter(|symbol| symbol.size > 0);
+        exported
+            .map(|symbol| symbol.name)
+            .or_else(|| printer.check(outermost.entry?.linkage_name()))
+    };
+    program.is_stripped().then(without_debug_symbols).flatten().or(outermost.function)
 }
 
 pub fn variable(program: &Symbolizer, address: u64) -> Data<'_> {
