@@ -16,6 +16,7 @@ use crate::shell::{Shell, TIMED_OUT};
 const TIME_LIMIT_SECONDS: u32 = 300;
 /// A command is not repeated once it has taken this long in all.
 const ENOUGH_SECONDS: f64 = 3.0;
+const SHELL_RUNS: usize = 5;
 
 /// A peer may lay out the symbol and string tables anew.
 const LIST_LOSSES: &str = r#"dwindle verify -q "$IN" out 2>&1 |
@@ -43,12 +44,26 @@ pub fn fastest(
         }
     }
     costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+    costs[0] = without_shell(shell, costs[0])?;
     let debug_bytes = debug_bytes(&shell.path("out"));
     if tool.may_lose && !shell.run(LIST_LOSSES)?.is_empty() {
         let megabytes = debug_bytes.unwrap_or(0) as f64 / 1e6;
         return Ok(Err(format!("its {megabytes:.1} MB do not verify")));
     }
     Ok(Ok(Cost { debug_bytes, ..costs[0] }))
+}
+
+/// Starting `timeout` and `sh` would be a large part of a short command's time.
+fn without_shell(shell: &Shell, cost: Cost) -> io::Result<Cost> {
+    let (mut wall, mut cpu) = (cost.wall_seconds, cost.cpu_seconds);
+    for _ in 0..SHELL_RUNS {
+        let (_, empty) = once(shell, ":")?;
+        (wall, cpu) = (wall.min(empty.wall_seconds), cpu.min(empty.cpu_seconds));
+    }
+    let rounded = |seconds: f64| (seconds * 1e4).round() / 1e4;
+    let (wall_seconds, cpu_seconds) =
+        (rounded(cost.wall_seconds - wall), rounded(cost.cpu_seconds - cpu));
+    Ok(Cost { wall_seconds, cpu_seconds, ..cost })
 }
 
 /// Of an ELF file, or of all those in a folder.
@@ -75,10 +90,9 @@ pub fn once(shell: &Shell, line: &str) -> io::Result<(ExitStatus, Cost)> {
         usage
     };
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    let rounded = |seconds: f64| (seconds * 1e3).round() / 1e3;
     let cost = Cost {
-        wall_seconds: rounded(start.elapsed().as_secs_f64()),
-        cpu_seconds: rounded(seconds(usage.ru_utime) + seconds(usage.ru_stime)),
+        wall_seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
         peak_bytes: usage.ru_maxrss as u64 * 1024,
         debug_bytes: None,
     };
