@@ -8,6 +8,7 @@ mod judge;
 mod publish;
 mod results;
 mod shell;
+mod startup;
 mod symbolize;
 
 use std::path::{Path, PathBuf};
@@ -59,6 +60,11 @@ enum Task {
     /// Print the cost of a shell line's fastest run
     #[command(hide = true)]
     Cost { line: String },
+    /// Record which functions a short symbolize runs, for the linker to put them side by side
+    Startup {
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// Write the tables and the chart again from the recorded figures
     Publish,
 }
@@ -113,6 +119,7 @@ fn main() -> anyhow::Result<()> {
         }
         Task::Bt(flags) => bt::run(&flags),
         Task::Cost { line } => bt::print_cost(&line),
+        Task::Startup { selection } => startup::run(&selection.shell()?),
         Task::Publish => publish::all(&Results::load()?),
     }
 }

@@ -1,10 +1,13 @@
 //! The command line.
 
+use std::env;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use dwindle_shrink::{Common, Job, Options, Split};
+
+use crate::symbolizer::native;
 
 /// Makes the debug info of Linux programs small, and proves that nothing was lost
 #[derive(Parser)]
@@ -17,6 +20,22 @@ pub struct Cli {
     pub jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     pub style: Style,
+}
+
+impl Cli {
+    /// Like `try_parse`. But building the table of commands would be a tenth of a short `symbolize`,
+    /// so that command's own flags get the first try.
+    pub fn from_arguments() -> clap::error::Result<Self> {
+        let symbolize = || {
+            env::args_os().nth(1).filter(|word| word == "symbolize")?;
+            let parser = clap::Command::new("").disable_help_flag(true);
+            let parser = Style::augment_args(native::Flags::augment_args(parser));
+            let matches = parser.try_get_matches_from(env::args_os().skip(1)).ok()?;
+            let command = Command::Symbolize(native::Flags::from_arg_matches(&matches).ok()?);
+            Some(Self { command, jobs: None, style: Style::from_arg_matches(&matches).ok()? })
+        };
+        symbolize().map_or_else(Self::try_parse, Ok)
+    }
 }
 
 /// How results are printed.
@@ -67,7 +86,7 @@ pub enum Command {
     #[command(after_help = "Exit status: 0, or 1 if an address was malformed, or 2 if the file \
                             could not be opened.\n\nExamples:\n  dwindle symbolize -e server 0x4a10\n  \
                             dwindle symbolize -e server --json < addresses.txt")]
-    Symbolize(crate::symbolizer::native::Flags),
+    Symbolize(native::Flags),
     /// Show every thread's backtrace, from a running process or a core
     #[command(
         after_help = "Examples:\n  dwindle bt --pid 4242\n  dwindle bt core -e server --full"

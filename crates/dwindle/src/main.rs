@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod dwz;
 mod linker;
+mod math;
 mod process;
 mod report;
 mod symbolizer;
@@ -12,8 +13,6 @@ mod symbolizer;
 use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
-
-use clap::Parser;
 
 use cli::{Cli, Command};
 use report::json;
@@ -45,7 +44,7 @@ fn main() -> ExitCode {
 /// With `--json`, a command that cannot run says so on standard output too.
 fn parse_and_run() -> anyhow::Result<ExitCode> {
     let jobserver = process::start();
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let cli = Cli::from_arguments().unwrap_or_else(|error| {
         let mut flags = env::args_os().take_while(|argument| argument != "--");
         if error.use_stderr() && flags.any(|flag| flag == "--json") {
             let message = error.to_string();

@@ -14,6 +14,7 @@ use crate::inputs::Input;
 use crate::publish::fill;
 use crate::shell::Shell;
 use crate::{addresses, is_selected, repository};
+pub use speed::build_small;
 
 const INPUTS: [&str; 4] = ["ceph-osd", "jvm", "vmlinux", "rust-dev"];
 const ADDRESSES: usize = 100_000;

@@ -99,11 +99,17 @@ pub fn in_bulk_verbosely(shell: &Shell, with_peers: bool) -> Result<String> {
     )
 }
 
+/// Makes `subject` from one C file, and returns the address of its `main`.
+pub fn build_small(shell: &Shell) -> Result<String> {
+    shell.run(
+        r#"echo 'int main(int count, char **words) { return words[count - 1][0]; }' > small.c
+           rm -f subject; gcc -g -O2 small.c -o subject; nm subject | sed -n 's/\(.*\) T main/0x\1/p'"#,
+    )
+}
+
 pub fn measure_small(shell: &Shell) -> Result<String> {
-    let address = shell.run(&format!(
-        r#"{INSTALL_PEERS}; echo 'int main(int count, char **words) {{ return words[count - 1][0]; }}' > small.c
-           rm -f subject; gcc -g -O2 small.c -o subject; nm subject | sed -n 's/\(.*\) T main/0x\1/p'"#
-    ))?;
+    shell.run(INSTALL_PEERS)?;
+    let address = build_small(shell)?;
     let lines = ["dwindle symbolize -e", PEERS[0], PEERS[1], PEERS[2]]
         .map(|tool| format!("{tool} subject {address}"));
     let mut times = [const { Vec::new() }; 4];
