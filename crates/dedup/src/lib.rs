@@ -80,7 +80,7 @@ fn rewrite(files: &[&Sections], options: &Options) -> Result<(Written, Vec<Optio
     let dropped = live::mark_live(&input, &mut graph)?;
     let representatives = equal::choose_representatives(&input, &mut graph, &mut digests);
     let plan = place::place(&input, &mut graph, representatives, digests.names)?;
-    let (common, outputs) = write::write_files(&input, &graph, &plan, &dropped, &indexes)?;
+    let (common, outputs) = write::write_files(&input, graph, plan, &dropped, &indexes)?;
     let changed = input.programs.iter().zip(outputs).map(|(program, it)| changes(program, it));
     Ok((common, changed.collect::<Result<_>>()?))
 }

@@ -32,6 +32,7 @@ impl<'data> Sections<'data> {
             },
             machine: file.machine().0,
             regions: regions.collect(),
+            file: Some(file),
             // Collected in order, so that the error does not depend on which thread came first.
             named: named.into_iter().collect::<Result<_, Error>>()?,
         })

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 
+use dwindle_elf::ElfFile;
 use gimli::{EndianSlice, RunTimeEndian};
 
 /// The gimli reader over loaded sections.
@@ -25,6 +26,8 @@ pub struct Sections<'data> {
     pub regions: Vec<Region>,
     /// Every `.debug_*` section, `.gdb_index` and `.gnu_debugaltlink`, in file order.
     pub named: Vec<(String, Cow<'data, [u8]>)>,
+    /// The file that lends those that are borrowed.
+    pub file: Option<&'data ElfFile>,
 }
 
 impl Sections<'_> {
@@ -40,7 +43,13 @@ impl Sections<'_> {
             machine: self.machine,
             regions: self.regions.clone(),
             named,
+            file: None,
         }
+    }
+
+    /// Takes the borrowed bytes out of this process's memory. They stay readable.
+    pub fn release_pages(&self) {
+        self.file.into_iter().for_each(ElfFile::release_pages);
     }
 
     /// The size of all sections together.

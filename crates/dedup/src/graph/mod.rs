@@ -14,7 +14,7 @@ pub use scan::qualify;
 pub use walk::for_each_reference;
 
 use crate::error::{Result, unsupported};
-use crate::read::{AddressRange, Input, Program};
+use crate::read::{AddressRange, Input, PageReleaser, Program};
 use foreign::ForeignEdge;
 use scan::ScannedUnit;
 
@@ -52,11 +52,17 @@ fn digest_of_inner_target(edge: u32, ordinal: u32) -> u128 {
 impl Graph {
     pub fn scan(input: &Input, cross_unit_references: bool) -> Result<(Graph, Digests)> {
         let (mut graph, mut digests, mut foreign) = Default::default();
+        let total = input.units.iter().map(|unit| unit.end - unit.start).sum();
+        let mut pages = PageReleaser::new(input, total);
         crate::ordered::stream(
             input.units.iter(),
             |unit| scan::scan_unit(input, unit, cross_unit_references),
-            |unit| Graph::append(&mut graph, &mut digests, &mut foreign, unit),
+            |unit| {
+                pages.advance(unit.nodes[0].end.into());
+                Graph::append(&mut graph, &mut digests, &mut foreign, unit)
+            },
         )?;
+        input.release_pages();
         graph.roots.push(graph.nodes.len() as NodeId);
         graph.follow_foreign_edges(input, &mut digests, &foreign)?;
         Ok((graph, digests))

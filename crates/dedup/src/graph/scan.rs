@@ -16,6 +16,8 @@ use crate::read::{
 /// How deep namespaces, types and functions may nest. Blocks and inlined calls do not count.
 const DEEPEST_NESTING: usize = 500;
 
+const RECENT_REFERENCES: usize = 512;
+
 /// A unit's share of the graph, with nodes and edges numbered from 0.
 #[derive(Default)]
 pub struct ScannedUnit {
@@ -342,11 +344,19 @@ impl Scanner<'_, '_> {
     /// Turns the positions that references lead to into nodes.
     fn resolve_references(&mut self) -> Result<()> {
         let ScannedUnit { nodes, edges, digests, foreign, .. } = &mut self.result;
+        let mut recent = [(usize::MAX, 0, Link::Plain); RECENT_REFERENCES];
         for source in 0..nodes.len() {
             let first = edges.len();
-            let Node { first_edge, edge_count, .. } = nodes[source];
+            let Node { first_edge, edge_count, kind, .. } = nodes[source];
             let references = &self.references[first_edge as usize..][..edge_count as usize];
             for (index, &(position, link)) in references.iter().enumerate() {
+                // Code is never compared, so one edge will do for all its references to an entry.
+                let (slot, this) =
+                    (position as usize % RECENT_REFERENCES, (source, position, link));
+                if kind == NodeKind::Function && std::mem::replace(&mut recent[slot], this) == this
+                {
+                    continue;
+                }
                 if !self.unit.contains(position) {
                     let (source, edge) = (source as NodeId, edges.len() as u32);
                     foreign.push(ForeignEdge { source, edge, position });

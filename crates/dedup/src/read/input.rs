@@ -61,6 +61,10 @@ impl<'a> Input<'a> {
         Ok(input)
     }
 
+    pub fn release_pages(&self) {
+        self.programs.iter().for_each(|program| program.sections.release_pages());
+    }
+
     /// Whether there are several programs, which may share a common file.
     #[inline]
     pub fn is_package(&self) -> bool {

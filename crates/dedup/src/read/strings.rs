@@ -8,13 +8,15 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Cursor;
-use crate::error::{Result, corrupt};
+use crate::error::{Error, Result, corrupt};
 
 pub struct Strings<'a> {
     names: &'a [u8],
     paths: &'a [u8],
     /// Linkers merge equal strings, so this is nearly always empty.
     first_copies: HashMap<u64, u64>,
+    /// A bit for each byte of `names`: whether it is zero. These fit the cache, and `names` does not.
+    ends: Vec<u64>,
     /// A bit for each byte of `names`: whether another program has the string that it is in.
     common: Vec<u64>,
 }
@@ -23,13 +25,16 @@ impl<'a> Strings<'a> {
     pub fn new(sections: &'a Sections<'a>) -> Self {
         let names = sections.get(".debug_str");
         let (mut seen, mut first_copies) = (HashMap::new(), HashMap::new());
+        let mut ends = vec![0; names.len().div_ceil(64)];
         for (string, digest) in whole_strings(names) {
+            ends[(string.end - 1) / 64] |= 1 << ((string.end - 1) % 64);
             let first = *seen.entry(digest).or_insert(string.start);
             if first != string.start && names[first..].starts_with(&names[string.clone()]) {
                 first_copies.insert(string.start as u64, first as u64);
             }
         }
-        Strings { names, paths: sections.get(".debug_line_str"), first_copies, common: Vec::new() }
+        let paths = sections.get(".debug_line_str");
+        Strings { names, paths, first_copies, ends, common: Vec::new() }
     }
 
     /// Whether another program has the string too.
@@ -45,25 +50,43 @@ impl<'a> Strings<'a> {
     }
 
     pub fn get(&self, offset: u64) -> Result<&'a [u8]> {
-        string_at(self.names, offset, ".debug_str")
+        let end = self.end_after(offset).ok_or_else(|| unterminated(".debug_str", offset))?;
+        Ok(&self.names[offset as usize..end])
+    }
+
+    #[inline]
+    fn end_after(&self, offset: u64) -> Option<usize> {
+        let word = usize::try_from(offset / 64).ok()?;
+        let first = self.ends.get(word)? & u64::MAX << (offset % 64);
+        let words = std::iter::once(&first).chain(&self.ends[word + 1..]);
+        let (&bits, word) = words.zip(word..).find(|&(&bits, _)| bits != 0)?;
+        Some(word * 64 + bits.trailing_zeros() as usize)
     }
 
     /// The longest string whose tail starts at `offset`, and how many bytes it has before that.
     pub fn whole(&self, offset: u64) -> Result<(&'a [u8], u64)> {
-        let end = self.get(offset)?.len() + offset as usize;
-        let start = memchr::memrchr(0, &self.names[..offset as usize]).map_or(0, |zero| zero + 1);
+        let (end, word) = (self.get(offset)?.len() + offset as usize, offset as usize / 64);
+        let last = self.ends[word] & !(u64::MAX << (offset % 64));
+        let words = std::iter::once(&last).chain(self.ends[..word].iter().rev());
+        let previous = words.zip((0..=word).rev()).find(|&(&bits, _)| bits != 0);
+        let start = previous.map_or(0, |(bits, word)| word * 64 + bits.ilog2() as usize + 1);
         Ok((&self.names[start..end], offset - start as u64))
     }
 
     pub fn get_path(&self, offset: u64) -> Result<&'a [u8]> {
-        string_at(self.paths, offset, ".debug_line_str")
+        let mut cursor = Cursor::new(self.paths, offset, false);
+        let path = cursor.string();
+        if cursor.overran() { Err(unterminated(".debug_line_str", offset)) } else { Ok(path) }
     }
 
-    /// The string at `offset`, if it has fewer than `limit` bytes.
+    /// The string at `offset`, if it has fewer than `limit` bytes, which is at most 64.
     #[inline]
     pub fn shorter_than(&self, offset: u64, limit: usize) -> Option<&'a [u8]> {
-        let rest = self.names.get(usize::try_from(offset).ok()?..)?;
-        rest.iter().take(limit).position(|&byte| byte == 0).map(|length| &rest[..length])
+        let word = usize::try_from(offset / 64).ok()?;
+        let next = self.ends.get(word + 1).copied().unwrap_or(0);
+        let ends = (u128::from(next) << 64 | u128::from(*self.ends.get(word)?)) >> (offset % 64);
+        let length = ends.trailing_zeros() as usize;
+        (length < limit).then(|| &self.names[offset as usize..][..length])
     }
 }
 
@@ -92,11 +115,6 @@ fn whole_strings(section: &[u8]) -> impl Iterator<Item = (Range<usize>, u64)> {
     })
 }
 
-fn string_at<'a>(section: &'a [u8], offset: u64, name: &str) -> Result<&'a [u8]> {
-    let mut cursor = Cursor::new(section, offset, false);
-    let string = cursor.string();
-    if cursor.overran() {
-        return Err(corrupt!("{name} ends before the string at {offset:#x} does"));
-    }
-    Ok(string)
+fn unterminated(section: &str, offset: u64) -> Error {
+    corrupt!("{section} ends before the string at {offset:#x} does")
 }

@@ -1,12 +1,15 @@
 //! Writes neighbouring units together, with one abbreviation table.
 
+use gimli::constants::{DW_FORM_ref_udata, DW_FORM_ref2};
+
 use super::abbrev::Abbreviations;
-use super::draft::Settled;
+use super::draft::{Layout, Settled};
 use super::link::FinishedUnit;
-use super::unit::{DraftedUnit, Style, draft_unit};
+use super::unit::{DraftedUnit, draft_unit};
 use super::{Buffer, EntryKey, Linker, Shared};
 use crate::error::Result;
 use crate::graph::Flags;
+use crate::read::PageReleaser;
 
 /// Units share an abbreviation table until they hold this many input bytes, or are this many.
 /// Some readers decode the table again for each unit, so it must stay small beside them.
@@ -16,13 +19,13 @@ const BATCH_UNITS: usize = 32;
 struct Batch {
     abbreviations: Buffer,
     units: Vec<FinishedUnit>,
-    /// How many bytes short references would save.
-    excess: i64,
 }
 
 pub fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> Result<()> {
+    let weight = |unit: u32| shared.plan.units[unit as usize].weight;
+    let mut pages = PageReleaser::new(shared.input, units.iter().copied().map(weight).sum());
     let batches = std::iter::from_fn(|| {
-        let weights = units.iter().map(|&unit| shared.plan.units[unit as usize].weight);
+        let weights = units.iter().copied().map(weight);
         let totals = weights.take(BATCH_UNITS).scan(0, |total, weight| {
             *total += weight;
             Some(*total)
@@ -31,40 +34,46 @@ pub fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> R
     });
     crate::ordered::stream(
         batches,
-        |homes| in_best_style(shared, homes),
-        |batch| linker.append(&batch.abbreviations.bytes, batch.units),
+        |homes| write_batch(shared, homes),
+        |batch| {
+            pages.advance(batch.units.iter().map(|unit| weight(unit.home)).sum());
+            linker.append(&batch.abbreviations.bytes, batch.units)
+        },
     )
 }
 
 /// In a unit of 16 to 64 KiB, most references can take three bytes where two would do.
-fn in_best_style(shared: &Shared, homes: &[u32]) -> Result<Batch> {
-    let style = Style { is_alone: homes.len() == 1, has_short_references: false };
-    let batch = write_batch(shared, homes, style)?;
-    let is_short = |unit: &FinishedUnit| unit.body.buffer.len() <= u16::MAX.into();
-    if batch.excess <= 0 || !batch.units.iter().all(is_short) {
-        return Ok(batch);
-    }
-    Ok(write_batch(shared, homes, Style { has_short_references: true, ..style }).unwrap_or(batch))
+fn wants_short_references(layouts: &[Layout]) -> bool {
+    let total = |size: fn(&Layout) -> usize| layouts.iter().map(size).sum::<usize>();
+    layouts.iter().all(|layout| layout.short_size <= u16::MAX.into())
+        && total(|layout| layout.short_size) < total(|layout| layout.size)
 }
 
-fn write_batch(shared: &Shared, homes: &[u32], style: Style) -> Result<Batch> {
+fn write_batch(shared: &Shared, homes: &[u32]) -> Result<Batch> {
     let mut abbreviations = Abbreviations::default();
-    let drafted: Result<Vec<_>> =
-        homes.iter().map(|&home| draft_unit(shared, home, style, &mut abbreviations)).collect();
+    let draft = |&home: &u32| draft_unit(shared, home, homes.len() == 1, &mut abbreviations);
+    let drafted = homes.iter().map(draft).collect::<Result<Vec<_>>>()?;
+    let codes = abbreviations.codes();
+    let lay_out = |is_short| -> Result<Vec<_>> {
+        drafted.iter().map(|unit| unit.draft.lay_out(&codes, is_short)).collect()
+    };
+    let (layouts, reference_form) = match lay_out(false)? {
+        layouts if wants_short_references(&layouts) => (lay_out(true)?, DW_FORM_ref2),
+        layouts => (layouts, DW_FORM_ref_udata),
+    };
     let mut table = Buffer::new(shared.input.big_endian);
-    let codes = abbreviations.write(&mut table);
-    let mut batch = Batch { abbreviations: table, units: Vec::new(), excess: 0 };
-    for (unit, &home) in drafted?.into_iter().zip(homes) {
+    abbreviations.write(&mut table, &codes, reference_form);
+    let mut batch = Batch { abbreviations: table, units: Vec::new() };
+    for ((unit, layout), &home) in drafted.into_iter().zip(layouts).zip(homes) {
         let DraftedUnit { draft, mut locations, ranges, files, code, root, described, namespaces } =
             unit;
-        let Settled { body, offsets, labels, excess } = draft.finish(&codes)?;
+        let Settled { body, offsets, labels } = draft.finish(&codes, layout)?;
         locations.settle(&offsets)?;
         let is_exported = |key: EntryKey| {
             files.is_some() || shared.graph[key.node()].is(Flags::FOREIGN_TARGET | Flags::INDEXED)
         };
         let exported = labels.into_iter().filter(|&(key, _)| is_exported(key));
         let exports = exported.map(|(key, label)| (key, offsets[label as usize])).collect();
-        batch.excess += excess;
         batch.units.push(FinishedUnit {
             home,
             body,

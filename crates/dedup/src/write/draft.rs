@@ -7,7 +7,7 @@
 use gimli::constants::*;
 use hashbrown::HashMap;
 
-use super::abbrev::Abbreviations;
+use super::abbrev::{Abbreviation, Abbreviations};
 use super::buffer::{OpenTable, uleb_size};
 use super::{Buffer, EntryKey};
 use crate::error::{Result, corrupt, unsupported};
@@ -27,7 +27,6 @@ struct Hole {
     /// A label, or the index of an abbreviation.
     subject: u32,
     is_code: bool,
-    width: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -117,8 +116,16 @@ pub struct Settled {
     pub offsets: Vec<u32>,
     /// For each entry that has one.
     pub labels: HashMap<EntryKey, Label>,
-    /// How many bytes short references would save.
-    pub excess: i64,
+}
+
+/// Where a draft's labels are, once its holes have their widths.
+pub struct Layout {
+    offsets: Vec<u32>,
+    /// References within the unit take two bytes each, and not one to five.
+    has_short_references: bool,
+    pub size: usize,
+    /// What the size would be with short references.
+    pub short_size: usize,
 }
 
 pub struct Draft {
@@ -128,17 +135,15 @@ pub struct Draft {
     marks: Vec<Option<Mark>>,
     labels: HashMap<EntryKey, Label>,
     /// The abbreviation of the newest entry, while it is unknown whether that has children.
-    abbreviation: Buffer,
-    /// The hole for that entry's code, and where in the abbreviation its children flag is.
-    undecided: Option<(usize, usize)>,
-    has_short_references: bool,
+    abbreviation: Abbreviation,
+    /// The hole for that entry's code.
+    undecided: Option<usize>,
 }
 
 impl Draft {
-    pub fn new(mut buffer: Buffer, offset_size: u8, has_short_references: bool) -> Self {
+    pub fn new(mut buffer: Buffer, offset_size: u8) -> Self {
         Draft {
-            has_short_references,
-            abbreviation: buffer.sibling(),
+            abbreviation: Abbreviation::default(),
             table: buffer.open_table(offset_size),
             body: Fragment::new(buffer),
             holes: Vec::new(),
@@ -175,17 +180,15 @@ impl Draft {
 
     #[inline]
     fn hole(&mut self, subject: u32, is_code: bool) {
-        self.holes.push(Hole { at: self.body.buffer.len() as u32, subject, is_code, width: 1 });
+        self.holes.push(Hole { at: self.body.buffer.len() as u32, subject, is_code });
     }
 
     /// Starts an entry, as a child of the innermost one that has not ended.
     #[inline]
     pub fn begin(&mut self, tag: DwTag, abbreviations: &mut Abbreviations) {
         self.decide(true, abbreviations);
-        self.abbreviation.bytes.clear();
-        self.abbreviation.uleb(tag.0.into());
-        self.undecided = Some((self.holes.len(), self.abbreviation.len()));
-        self.abbreviation.u8(0);
+        self.abbreviation.restart(tag);
+        self.undecided = Some(self.holes.len());
         self.hole(0, true);
     }
 
@@ -198,31 +201,25 @@ impl Draft {
 
     #[inline]
     fn decide(&mut self, has_children: bool, abbreviations: &mut Abbreviations) -> bool {
-        let Some((hole, flag)) = self.undecided.take() else { return false };
-        self.abbreviation.bytes[flag] = has_children.into();
-        self.holes[hole].subject = abbreviations.note(&self.abbreviation.bytes);
+        let Some(hole) = self.undecided.take() else { return false };
+        self.holes[hole].subject = abbreviations.note(&mut self.abbreviation, has_children);
         true
     }
 
     /// Declares an attribute of the newest entry, and gives the buffer for its value.
     #[inline]
     pub fn attribute(&mut self, name: DwAt, form: DwForm) -> &mut Buffer {
-        self.abbreviation.uleb(name.0.into());
-        self.abbreviation.uleb(form.0.into());
+        self.abbreviation.attribute(name, form);
         &mut self.body.buffer
     }
 
     #[inline]
     pub fn implicit_const(&mut self, name: DwAt, value: i64) {
-        self.attribute(name, DW_FORM_implicit_const);
-        self.abbreviation.sleb(value);
+        self.abbreviation.implicit_const(name, value);
     }
 
     #[inline]
     pub fn reference(&mut self, name: DwAt, label: Label) {
-        if self.has_short_references {
-            return self.deferred(name, DW_FORM_ref2, 2, Target::InUnit(label));
-        }
         self.attribute(name, DW_FORM_ref_udata);
         self.hole(label, false);
     }
@@ -233,15 +230,12 @@ impl Draft {
         self.body.reserve(width, target);
     }
 
-    pub fn finish(mut self, codes: &[u32]) -> Result<Settled> {
-        if self.body.buffer.len() + 5 * self.holes.len() > u32::MAX as usize {
-            return Err(unsupported!("a unit would be larger than 4 GiB"));
-        }
-        let offsets = self.settle_offsets(codes)?;
+    pub fn finish(self, codes: &[u32], layout: Layout) -> Result<Settled> {
+        let Layout { offsets, has_short_references, size, .. } = layout;
         let Fragment { buffer: draft, mut fixups } = self.body;
         let mut buffer = draft.sibling();
-        let hole_bytes: usize = self.holes.iter().map(|hole| usize::from(hole.width)).sum();
-        buffer.bytes.reserve(draft.len() + hole_bytes + 16);
+        let hole_bytes = size - draft.len();
+        buffer.bytes.reserve(size + 16);
         let (mut copied, mut unmoved) = (0, fixups.iter_mut().peekable());
         for hole in &self.holes {
             let (at, shift) = (hole.at as usize, (buffer.len() - copied) as u32);
@@ -249,8 +243,11 @@ impl Draft {
                 fixup.at += shift;
             }
             copy_few(&mut buffer, &draft.bytes[copied..], at - copied);
-            buffer
-                .uleb((if hole.is_code { codes } else { &offsets })[hole.subject as usize].into());
+            let value = (if hole.is_code { codes } else { &offsets })[hole.subject as usize];
+            match has_short_references && !hole.is_code {
+                true => buffer.uint(value.into(), 2),
+                false => buffer.uleb(value.into()),
+            }
             copied = at;
         }
         unmoved.for_each(|fixup| fixup.at += hole_bytes as u32);
@@ -258,23 +255,27 @@ impl Draft {
         buffer.close_table(&self.table)?;
         let mut body = Fragment { buffer, fixups };
         body.settle(&offsets)?;
-        let references = self.holes.iter().filter(|hole| !hole.is_code);
-        let excess = references.map(|hole| i64::from(hole.width) - 2).sum();
-        Ok(Settled { body, offsets, labels: self.labels, excess })
+        Ok(Settled { body, offsets, labels: self.labels })
     }
 
     /// Widens holes until every number fits. Widths only grow, so this ends after a few rounds.
-    fn settle_offsets(&mut self, codes: &[u32]) -> Result<Vec<u32>> {
+    pub fn lay_out(&self, codes: &[u32], has_short_references: bool) -> Result<Layout> {
+        let drafted = self.body.buffer.len();
+        if drafted + 5 * self.holes.len() > u32::MAX as usize {
+            return Err(unsupported!("a unit would be larger than 4 GiB"));
+        }
         let marks: Option<Vec<Mark>> = self.marks.iter().copied().collect();
         let marks = marks.ok_or_else(|| corrupt!("a reference leads to the middle of an entry"))?;
         let mut offsets: Vec<u32> = marks.iter().map(|mark| mark.at + mark.holes).collect();
         let mut before = vec![0; self.holes.len() + 1];
         loop {
-            let mut total = 0;
-            for (hole, before) in self.holes.iter_mut().zip(&mut before[1..]) {
+            let (mut total, mut short_total) = (0, 0);
+            for (hole, before) in self.holes.iter().zip(&mut before[1..]) {
                 let values = if hole.is_code { codes } else { &offsets };
-                hole.width = uleb_size(values[hole.subject as usize].into());
-                total += u32::from(hole.width);
+                let width = u32::from(uleb_size(values[hole.subject as usize].into()));
+                let short_width = if hole.is_code { width } else { 2 };
+                total += if has_short_references { short_width } else { width };
+                short_total += short_width;
                 *before = total;
             }
             let mut is_settled = true;
@@ -284,7 +285,8 @@ impl Draft {
                 *offset = moved;
             }
             if is_settled {
-                return Ok(offsets);
+                let [size, short_size] = [total, short_total].map(|holes| drafted + holes as usize);
+                return Ok(Layout { offsets, has_short_references, size, short_size });
             }
         }
     }

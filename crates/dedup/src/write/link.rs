@@ -71,6 +71,13 @@ struct Starts {
     files: u64,
 }
 
+/// What other files refer to in a file whose units are all written. They still add to its strings.
+pub struct Exports {
+    units: Vec<PlacedUnit>,
+    entries: HashMap<EntryKey, u64>,
+    pub names: Names,
+}
+
 pub struct Linker<'w, 'a> {
     input: &'w Input<'a>,
     plan: &'w Plan,
@@ -85,7 +92,7 @@ pub struct Linker<'w, 'a> {
     /// References to entries that were not yet linked.
     forward: Vec<(Part, usize, u8, EntryKey)>,
     /// For a program, the common file.
-    pub common: Option<Box<Self>>,
+    pub common: Option<&'w mut Exports>,
     pub needs_common: bool,
 }
 
@@ -195,12 +202,13 @@ impl<'w, 'a> Linker<'w, 'a> {
         self.parts[part as usize].patch(at, value, fixup.width)
     }
 
-    fn common(&mut self) -> &mut Self {
+    fn common(&mut self) -> &mut Exports {
         self.needs_common = true;
         self.common.as_mut().expect("only a program refers to the common file")
     }
 
-    pub fn finish(mut self) -> Result<Written> {
+    /// Gives all sections but `.debug_str`.
+    pub fn finish(mut self) -> Result<(Written, Exports)> {
         for (part, at, width, key) in self.forward {
             let offset = self.entries.get(&key).ok_or_else(no_entry)?;
             self.parts[part as usize].patch(at, *offset, width)?;
@@ -211,8 +219,7 @@ impl<'w, 'a> Linker<'w, 'a> {
             (".debug_abbrev", self.abbreviations),
             (".debug_line", self.lines.bytes),
             (".debug_line_str", self.paths.bytes),
-            (".debug_str", self.names.bytes),
         ]);
-        Ok(sections)
+        Ok((sections, Exports { units: self.units, entries: self.entries, names: self.names }))
     }
 }

@@ -30,6 +30,7 @@ use crate::live::DroppedCode;
 use crate::place::Plan;
 use crate::read::{Input, Program};
 use batch::write_units;
+use link::Exports;
 
 /// Where a partial unit claims to have code, if no program really has any there.
 const TOKEN_ADDRESS: u64 = 1;
@@ -93,8 +94,8 @@ pub struct Output {
 /// Gives the sections of the common file, and those of each program.
 pub fn write_files(
     input: &Input,
-    graph: &Graph,
-    plan: &Plan,
+    graph: Graph,
+    plan: Plan,
     dropped: &DroppedCode,
     indexes: &Indexes,
 ) -> Result<(Written, Vec<Output>)> {
@@ -102,8 +103,8 @@ pub fn write_files(
     let has_token_code = input.programs.iter().all(|it| it.code.is_below_code(TOKEN_ADDRESS));
     let shared = Shared {
         input,
-        graph,
-        plan,
+        graph: &graph,
+        plan: &plan,
         dropped,
         has_entry_index,
         has_token_code,
@@ -111,33 +112,39 @@ pub fn write_files(
         macros: none,
     };
     let lines = Buffer::new(input.big_endian);
-    let mut common = Box::new(Linker::new(input, plan, None, lines, Names::for_common_file()));
-    write_units(&shared, &Vec::from_iter(0..plan.common_units), &mut common)?;
-    let (mut common, mut outputs) = (Some(common), Vec::new());
-    for (program, units) in input.programs.iter().zip(&plan.units_of_programs) {
-        outputs.push(write_program(shared, program, units, indexes, &mut common)?);
-    }
-    let common = common.expect("each program hands it back");
-    let mut sections = vec![index::for_common_file(input, &common.units)?];
-    sections.extend(common.finish()?);
-    Ok((sections, outputs))
+    let mut linker = Linker::new(input, &plan, None, lines, Names::for_common_file());
+    write_units(&shared, &Vec::from_iter(0..plan.common_units), &mut linker)?;
+    let mut common_sections = vec![index::for_common_file(input, &linker.units)?];
+    let (sections, mut common) = linker.finish()?;
+    common_sections.extend(sections);
+    let programs = input.programs.iter().zip(&plan.units_of_programs);
+    let written: Result<Vec<_>> = programs
+        .map(|(program, units)| write_program(shared, program, units, indexes, &mut common))
+        .collect();
+    drop((graph, plan));
+    input.release_pages();
+    common_sections.push(common.names.finish(input)?);
+    let with_strings = |(mut output, names): (Output, Names)| {
+        output.sections.push(names.finish(input)?);
+        Ok(output)
+    };
+    Ok((common_sections, written?.into_iter().map(with_strings).collect::<Result<_>>()?))
 }
 
-fn write_program<'w, 'a>(
-    shared: Shared<'w, 'a>,
+fn write_program<'a>(
+    shared: Shared<'_, 'a>,
     program: &Program<'a>,
     units: &[u32],
     indexes: &Indexes,
-    common: &mut Option<Box<Linker<'w, 'a>>>,
-) -> Result<Output> {
+    common: &mut Exports,
+) -> Result<(Output, Names)> {
     let (input, mut names) = (shared.input, Names::default());
     let (line_section, lines) = lines::write_line_tables(input, program, shared.dropped)?;
     let (macro_section, macros) = macros::write_macros(input, program, &lines, &mut names)?;
     let mut linker = Linker::new(input, shared.plan, Some(program), line_section, names);
     let shared = Shared { lines: &lines, macros: &macros, ..shared };
-    linker.common = common.take();
+    linker.common = Some(common);
     write_units(&shared, units, &mut linker)?;
-    *common = linker.common.take();
     let needs_common = linker.needs_common;
     let mut sections = indexes.write(&shared, program, &mut linker)?;
     sections.extend([(".debug_macro", macro_section.bytes), (".debug_str_offsets", Vec::new())]);
@@ -145,6 +152,7 @@ fn write_program<'w, 'a>(
     if !input.units[program.units.clone()].iter().any(|unit| unit.is_skeleton()) {
         sections.push((".debug_addr", Vec::new()));
     }
-    sections.extend(linker.finish()?);
-    Ok(Output { sections, needs_common })
+    let (linked, exports) = linker.finish()?;
+    sections.extend(linked);
+    Ok((Output { sections, needs_common }, exports.names))
 }

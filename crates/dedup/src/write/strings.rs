@@ -12,7 +12,9 @@ use crate::read::Input;
 /// `.debug_str`, in order of first use: neighbours then resemble each other, and compress well.
 #[derive(Default)]
 pub struct Names {
-    pub bytes: Vec<u8>,
+    /// Where each string is in the input. They are copied last, when most memory is free again.
+    positions: Vec<u64>,
+    size: u64,
     moved: HashMap<u64, u64>,
     /// For the common file, which takes one string from several programs: offsets by digest.
     by_content: Option<HashMap<u128, u64>>,
@@ -33,11 +35,11 @@ impl Names {
     fn add(&mut self, input: &Input, position: u64) -> Result<u64> {
         let (string, skipped) = input.whole_string(position)?;
         let start = *self.moved.entry(position - skipped).or_insert_with(|| {
-            let (end, known) = (self.bytes.len() as u64, self.by_content.as_mut());
+            let (end, known) = (self.size, self.by_content.as_mut());
             let start = known.map_or(end, |known| *known.entry(xxh3_128(string)).or_insert(end));
             if start == end {
-                self.bytes.extend_from_slice(string);
-                self.bytes.push(0);
+                self.positions.push(position);
+                self.size += string.len() as u64 + 1;
             }
             start
         });
@@ -45,6 +47,16 @@ impl Names {
             self.moved.insert(position, start + skipped);
         }
         Ok(start + skipped)
+    }
+
+    pub fn finish(self, input: &Input) -> Result<(&'static str, Vec<u8>)> {
+        drop((self.moved, self.by_content));
+        let mut bytes = Vec::with_capacity(self.size as usize);
+        for position in self.positions {
+            bytes.extend_from_slice(input.whole_string(position)?.0);
+            bytes.push(0);
+        }
+        Ok((".debug_str", bytes))
     }
 }
 

@@ -4,6 +4,8 @@ use super::{EntryKey, Shared};
 use crate::error::{Result, corrupt};
 use crate::graph::{Flags, Kept, NodeId};
 
+const MOST_RECENT: usize = 4096;
+
 #[derive(Clone, Copy)]
 pub struct Found {
     pub key: EntryKey,
@@ -16,7 +18,8 @@ pub struct Targets<'w, 'a> {
     home: u32,
     /// The input unit of the latest question; the next is most likely about the same.
     recent_unit: usize,
-
+    /// Recent answers, by the low bits of the position. Most questions repeat one.
+    recent: Box<[(u64, Found)]>,
     /// A node that was merged, with the offsets of its entries and of its representative's.
     aligned: (NodeId, Vec<u32>, Vec<u32>),
     callees: Vec<NodeId>,
@@ -26,7 +29,9 @@ impl<'w, 'a> Targets<'w, 'a> {
     pub fn new(shared: &'w Shared<'w, 'a>, home: u32) -> Self {
         let unit = &shared.plan.units[home as usize];
         let aligned = (NodeId::MAX, Vec::new(), Vec::new());
-        Targets { shared, home, recent_unit: unit.source, aligned, callees: Vec::new() }
+        let slots = (unit.weight as usize / 16).clamp(16, MOST_RECENT).next_power_of_two();
+        let recent = vec![(u64::MAX, Found { key: EntryKey::root(0), home }); slots].into();
+        Targets { shared, home, recent_unit: unit.source, recent, aligned, callees: Vec::new() }
     }
 
     #[inline]
@@ -49,8 +54,12 @@ impl<'w, 'a> Targets<'w, 'a> {
 
     #[inline]
     pub fn find(&mut self, position: u64) -> Result<Found> {
-        let (id, depth) = self.locate(position)?;
-        self.found(id, depth)
+        let slot = position as usize & (self.recent.len() - 1);
+        if self.recent[slot].0 != position || position == u64::MAX {
+            let (id, depth) = self.locate(position)?;
+            self.recent[slot] = (position, self.found(id, depth)?);
+        }
+        Ok(self.recent[slot].1)
     }
 
     pub fn find_callee(&mut self, position: u64) -> Result<Found> {

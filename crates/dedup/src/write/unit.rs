@@ -16,15 +16,6 @@ use crate::read::{
     AddressRange, Attribute, Encoding, Entry, Kind, ListEntry, ListKind, Role, Unit,
 };
 
-/// The choices that hold for all units with one abbreviation table.
-#[derive(Clone, Copy)]
-pub struct Style {
-    /// With a table to itself, the unit keeps the constants that its compiler put in abbreviations.
-    pub is_alone: bool,
-    /// References within a unit take two bytes each, and not one to five.
-    pub has_short_references: bool,
-}
-
 pub struct DraftedUnit {
     pub draft: Draft,
     pub locations: Fragment,
@@ -61,10 +52,11 @@ pub struct UnitWriter<'w, 'a> {
     namespaces: Vec<(NodeId, Label)>,
 }
 
+/// A unit that `is_alone` with its table keeps the constants that its compiler put there.
 pub fn draft_unit(
     shared: &Shared,
     home: u32,
-    style: Style,
+    is_alone: bool,
     abbreviations: &mut Abbreviations,
 ) -> Result<DraftedUnit> {
     let Shared { input, graph, plan, .. } = *shared;
@@ -76,12 +68,8 @@ pub fn draft_unit(
         shared,
         outliner: Outliner { input, graph, plan, home },
         encoding: source.encoding,
-        draft: Draft::new(
-            buffer.sibling(),
-            source.encoding.offset_size,
-            style.has_short_references,
-        ),
-        keeps_implicit_constants: style.is_alone && !is_partial && source.encoding.version >= 5,
+        draft: Draft::new(buffer.sibling(), source.encoding.offset_size),
+        keeps_implicit_constants: is_alone && !is_partial && source.encoding.version >= 5,
         abbreviations,
         targets: Targets::new(shared, home),
         lists: Lists::new(&buffer, source),

@@ -55,6 +55,21 @@ fn files_together_are_smaller_than_apart_and_can_be_moved() {
 }
 
 #[test]
+fn type_that_only_another_file_defines_stays_a_declaration() {
+    let scratch = scratch();
+    let members: String = (0..100).map(|index| format!("long member_{index};")).collect();
+    let shared = format!("struct Shared {{ {members} void take(Secret *); }} shared;");
+    scratch.write("shared.h", format!("{shared} int main() {{}}"));
+    scratch.write("knows.cc", "struct Secret { int code; } secret;\n#include \"shared.h\"\n");
+    scratch.write("asks.cc", "struct Secret;\n#include \"shared.h\"\n");
+    scratch.run("g++ -g knows.cc -o knows; g++ -g asks.cc -o asks; dwindle dedup knows asks -m c");
+    assert_eq!(link(&scratch, "asks"), "c");
+    let ask = |file| scratch.run(&format!("gdb -nx -batch -ex 'ptype Secret' {file} 2>&1 || true"));
+    assert!(ask("knows").contains("int code;"));
+    assert!(!ask("asks").contains("int code;"));
+}
+
+#[test]
 fn second_run_changes_nothing_and_threads_do_not_matter() {
     require!("gcc");
     let scratch = with_tree();

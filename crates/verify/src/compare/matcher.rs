@@ -84,6 +84,16 @@ impl<'a> Matcher<'a> {
         self.new_unit.as_ref().is_none_or(|new| new.sight.view.contains(unit))
     }
 
+    /// Whether a unit that saw `old_unit` now sees `new_unit`.
+    pub fn importer_sees(&self, old_unit: u32, new_unit: u32) -> Result<bool> {
+        if self.old_view.contains(old_unit) {
+            return Ok(self.sees(new_unit));
+        }
+        let elsewhere = &self.comparison.elsewhere;
+        let sight = elsewhere.viewer(old_unit)?.map(|rank| elsewhere.sight(rank)).transpose()?;
+        Ok(sight.is_none_or(|sight| sight.view.contains(new_unit)))
+    }
+
     /// The rewritten unit's own items with this key.
     #[inline]
     pub fn own_items(&self, key: u64) -> &[Id] {

@@ -43,6 +43,8 @@ use crate::read::{Entry, Flags, Position, Program};
 use crate::split::TableStarts;
 use crate::{Difference, MAX_DIFFERENCES};
 
+const BORROWED: &str = "the original only declared it, and this definition is another file's";
+
 /// What all unit checks share.
 struct Comparison<'a> {
     before: &'a Program<'a>,
@@ -272,8 +274,7 @@ impl<'a> Comparison<'a> {
         borrowed.sort_unstable();
         for item in borrowed {
             let position = self.after.root(item.unit())?.with_item(item.index()).position();
-            let what = "the original only declared it, and this definition is another file's";
-            findings.push((None, Finding::about_after(position, what)));
+            findings.push((None, Finding::about_after(position, BORROWED)));
         }
         Ok(findings)
     }

@@ -2,7 +2,7 @@
 
 use super::graph::{Claim, ClaimId, Extent};
 use super::matcher::Matcher;
-use super::{Finding, Problem};
+use super::{BORROWED, Finding, Problem};
 use crate::error::{Error, Result};
 use crate::read::{Edge, Entry, Flags, Id, Kind, Linked, Reference};
 
@@ -98,6 +98,11 @@ impl<'a> Matcher<'a> {
             .all(|tag| (before.tag() == tag) == (after.tag() == tag));
         require(same_sort && after.is(Kind::Aggregate), before, after, Problem::Attributes)?;
         require(before.key() == after.key(), before, after, Problem::Names)?;
+        // A merged class can hold another file's copy of a method, beside this file's own.
+        if after.program.is_in_common_file(after.tree.unit) {
+            let is_imported = self.importer_sees(before.tree.unit, after.tree.unit)?;
+            require(is_imported, before, after, Problem::Stated(BORROWED))?;
+        }
         self.spend(1)?;
         let mut new_parts = after.parts();
         for old in before.parts() {

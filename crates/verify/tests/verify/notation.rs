@@ -41,6 +41,7 @@ pub fn assemble(outline: &str) -> Sections<'static> {
     }
     file.abbreviations.push(0);
     Sections {
+        file: None,
         endian: gimli::RunTimeEndian::Little,
         machine: 62,
         regions: vec![Region { address: 4096, size: 4096, executable: true }],

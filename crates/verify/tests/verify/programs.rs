@@ -27,9 +27,9 @@ pub fn build(compiler: &str) -> Sections<'static> {
 
 pub fn load(path: &Path) -> Sections<'static> {
     let file = ElfFile::open(path).unwrap();
-    let Sections { endian, machine, regions, named } = Sections::load(&file).unwrap();
+    let Sections { endian, machine, regions, named, .. } = Sections::load(&file).unwrap();
     let named = named.into_iter().map(|(name, bytes)| (name, Cow::Owned(bytes.into_owned())));
-    Sections { endian, machine, regions, named: named.collect() }
+    Sections { endian, machine, regions, named: named.collect(), file: None }
 }
 
 pub fn bytes_mut<'a>(sections: &'a mut Sections, name: &str) -> &'a mut Vec<u8> {
