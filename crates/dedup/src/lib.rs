@@ -24,11 +24,11 @@ use error::{Result, unsupported};
 use graph::Graph;
 use index::Indexes;
 pub use package::{Common, Together, deduplicate_together};
-use read::{Input, Program};
+use read::{Input, Program, Unit};
 use write::{Output, Written};
 
-/// A rewrite must save more than one part in this many. A second run saves less than that, which
-/// makes the output a fixed point.
+/// A file that may be our own output is rewritten only to save more than one part in this many.
+/// A second run saves less than that, which makes the output a fixed point.
 const LEAST_SAVING: usize = 50;
 
 /// Sections that hold no offset into those that are rewritten.
@@ -81,11 +81,14 @@ fn rewrite(files: &[&Sections], options: &Options) -> Result<(Written, Vec<Optio
     let representatives = equal::choose_representatives(&input, &mut graph, &mut digests);
     let plan = place::place(&input, &mut graph, representatives, digests.names)?;
     let (common, outputs) = write::write_files(&input, graph, plan, &dropped, &indexes)?;
-    let changed = input.programs.iter().zip(outputs).map(|(program, it)| changes(program, it));
+    let changed = input.programs.iter().zip(outputs).map(|(program, output)| {
+        let is_new = input.units[program.units.clone()].iter().any(Unit::has_wide_references);
+        changes(program, output, is_new)
+    });
     Ok((common, changed.collect::<Result<_>>()?))
 }
 
-fn changes(program: &Program, output: Output) -> Result<Option<Rewritten>> {
+fn changes(program: &Program, output: Output, is_new: bool) -> Result<Option<Rewritten>> {
     let (sections, Output { sections: written, needs_common }) = (program.sections, output);
     for (index, (name, _)) in sections.named.iter().enumerate() {
         if !UNTOUCHED.contains(&name.as_str()) && written.iter().all(|(other, _)| other != name) {
@@ -99,5 +102,6 @@ fn changes(program: &Program, output: Output) -> Result<Option<Rewritten>> {
     let after: usize = written.iter().map(|(_, bytes)| bytes.len()).sum();
     let changed = written.into_iter().filter(|(name, bytes)| sections.get(name) != bytes);
     let sections = changed.map(|(name, bytes)| (name.to_owned(), bytes)).collect();
-    Ok((after < before - before / LEAST_SAVING).then_some(Rewritten { sections, needs_common }))
+    let margin = if is_new { 0 } else { before / LEAST_SAVING };
+    Ok((after < before - margin).then_some(Rewritten { sections, needs_common }))
 }

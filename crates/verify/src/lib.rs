@@ -27,11 +27,13 @@ use read::Program;
 /// No more differences than this are reported.
 pub const MAX_DIFFERENCES: usize = 20;
 
-const LINK: &str = ".gnu_debugaltlink";
+/// GNU's link to a common file, and DWARF 5's.
+const LINKS: [&str; 2] = [".gnu_debugaltlink", ".debug_sup"];
 
 /// The sections that are compared by meaning. All others must keep their bytes.
-const COMPARED_BY_MEANING: [&str; 15] = [
-    LINK,
+const COMPARED_BY_MEANING: [&str; 16] = [
+    LINKS[0],
+    LINKS[1],
     ".debug_info",
     ".debug_types",
     ".debug_abbrev",
@@ -96,13 +98,13 @@ fn has_same_bytes(before: &Sections, after: &Sections) -> bool {
 
 fn decode(before: &Sections, after: &Sections, mut common: CommonFiles) -> Result<Vec<Difference>> {
     // In one common file, equal offsets are equal values.
-    if before.get(LINK) == after.get(LINK) {
+    if LINKS.iter().all(|link| before.get(link) == after.get(link)) {
         common = CommonFiles::default();
     } else {
         for (side, sections, common) in
             [(Side::Before, before, common.before), (Side::After, after, common.after)]
         {
-            if common.is_none() && !sections.get(LINK).is_empty() {
+            if common.is_none() && LINKS.iter().any(|link| !sections.get(link).is_empty()) {
                 return Err(Error::NeedsCommonFile { side });
             }
         }

@@ -17,7 +17,7 @@ const MOST_MODIFIERS: usize = 6;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Dialect {
     encoding: Encoding,
-    family: Family,
+    pub family: Family,
     /// A relative path cannot be respelled under an absolute directory, or under an unknown one.
     has_absolute_directory: bool,
     hidden_directory: Option<u64>,

@@ -7,14 +7,18 @@ use super::OutputUnit;
 use super::items::{Item, Items};
 use crate::equal::Dialect;
 use crate::graph::{Flags, Graph, NodeId};
-use crate::read::Input;
+use crate::read::{Family, Input};
 
 /// The input bytes that fill a partial unit. Larger units need fewer imports and shorter
 /// references; smaller ones give a debugger less to read.
 const POOL_SIZE: u64 = 256 << 10;
+/// libdw searches all that a unit imports, and without namespaces it can skip none of it.
+const FLAT_POOL_SIZE: u64 = 32 << 10;
 /// The bytes of a partial unit's header, root, scopes and file table, roughly.
 const UNIT_COST: u64 = 150;
 const IMPORT_COST: u64 = 5;
+/// What a reference grows by when it leaves its unit.
+const REFERENCE_COST: u64 = 3;
 
 /// Items in one group may share a partial unit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +57,8 @@ pub fn fill(
     let (mut units, mut pool_of_item) = (Vec::<OutputUnit>::new(), vec![None; items.all.len()]);
     let mut open_group = None;
     for (group, _, id, item) in shared {
-        if open_group.replace(group) != Some(group) || units[units.len() - 1].weight >= POOL_SIZE {
+        let limit = if group.dialect.family == Family::C { FLAT_POOL_SIZE } else { POOL_SIZE };
+        if open_group.replace(group) != Some(group) || units[units.len() - 1].weight >= limit {
             units.push(OutputUnit::new(graph.unit_of(id), group.program, true));
         }
         let pool = units.len() - 1;
@@ -75,9 +80,10 @@ fn worth_sharing(items: &Items) -> Vec<bool> {
     }
     let pays = |item: &Item| {
         let viewers = u64::from(item.viewers);
-        audience(item).is_none_or(|audience| {
-            sizes[&audience] * viewers.saturating_sub(1) > UNIT_COST + IMPORT_COST * viewers
-        })
+        match audience(item) {
+            Some(it) => sizes[&it] * viewers.saturating_sub(1) > UNIT_COST + IMPORT_COST * viewers,
+            None => item.size > REFERENCE_COST,
+        }
     };
     let is_worth_it = |item: &Item| item.was_shared || (item.has_several_holders && pays(item));
     items.all.iter().map(is_worth_it).collect()

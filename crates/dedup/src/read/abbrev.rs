@@ -48,6 +48,7 @@ pub struct Abbreviations {
     /// Codes 1, 2, 3 and so on, which is how compilers number them.
     consecutive: Vec<Abbreviation>,
     scattered: HashMap<u64, Abbreviation>,
+    pub has_wide_references: bool,
 }
 
 impl Abbreviations {
@@ -76,6 +77,7 @@ impl Abbreviations {
                     DW_FORM_implicit_const => cursor.sleb() as u64,
                     _ => (form == DW_FORM_flag_present).into(),
                 };
+                table.has_wide_references |= matches!(form, DW_FORM_ref4 | DW_FORM_ref8);
                 attributes.push(Specification::new(name, form, implicit, encoding));
             }
             let abbreviation =

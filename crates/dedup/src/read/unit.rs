@@ -9,7 +9,7 @@ use gimli::constants::*;
 
 use super::abbrev::Abbreviations;
 use super::program::PROGRAM_SPAN;
-use super::{Attribute, Cursor, Entries, Entry};
+use super::{Attribute, Cursor, Entries, Entry, Kind};
 use crate::error::{Result, corrupt, unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -205,6 +205,9 @@ impl<'a> Unit<'a> {
         if !self.entries(self.root).next(&mut root)? {
             return Err(unsupported!("{self} has no entries"));
         }
+        if let Some(lines) = root.find(DW_AT_stmt_list).filter(|lines| lines.kind != Kind::Lines) {
+            return Err(corrupt!("{self} gives its line table as a {}", lines.form));
+        }
         if root.tag == DW_TAG_partial_unit {
             self.role = Role::Partial;
         }
@@ -230,6 +233,11 @@ impl<'a> Unit<'a> {
     /// Whether its entries are in a `.dwo` file, which indexes this file's tables.
     pub fn is_skeleton(&self) -> bool {
         matches!(self.role, Role::Skeleton { .. }) || self.attribute(DW_AT_GNU_dwo_id).is_some()
+    }
+
+    /// Compilers write such references, and we never do.
+    pub fn has_wide_references(&self) -> bool {
+        self.abbreviations.has_wide_references
     }
 
     pub fn contains(&self, position: u64) -> bool {

@@ -15,6 +15,8 @@ use crate::read::PageReleaser;
 /// Some readers decode the table again for each unit, so it must stay small beside them.
 const BATCH_WEIGHT: u64 = 512 << 10;
 const BATCH_UNITS: usize = 32;
+/// Any number of units may share a table up to this weight, since it cannot be large.
+const SLIGHT_WEIGHT: u64 = 32 << 10;
 
 struct Batch {
     abbreviations: Buffer,
@@ -26,11 +28,14 @@ pub fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> R
     let mut pages = PageReleaser::new(shared.input, units.iter().copied().map(weight).sum());
     let batches = std::iter::from_fn(|| {
         let weights = units.iter().copied().map(weight);
-        let totals = weights.take(BATCH_UNITS).scan(0, |total, weight| {
+        let totals = weights.scan(0, |total, weight| {
             *total += weight;
             Some(*total)
         });
-        units.split_off(..totals.take_while(|&total| total <= BATCH_WEIGHT).count().max(1))
+        let fits = |&(count, total): &(usize, u64)| {
+            total <= if count < BATCH_UNITS { BATCH_WEIGHT } else { SLIGHT_WEIGHT }
+        };
+        units.split_off(..totals.enumerate().take_while(fits).count().max(1))
     });
     crate::ordered::stream(
         batches,

@@ -31,6 +31,8 @@ pub struct Lists<'a> {
     ranges: ListTable,
     locations: ListTable,
     entries: Vec<ListEntry<'a>>,
+    /// Where the entries of the newest range list start, and where those of the next do.
+    entry_starts: [Vec<usize>; 2],
 }
 
 impl<'a> Lists<'a> {
@@ -48,6 +50,7 @@ impl<'a> Lists<'a> {
             ranges: table(ListKind::Ranges),
             locations: table(ListKind::Locations),
             entries: Vec::new(),
+            entry_starts: Default::default(),
         }
     }
 
@@ -61,8 +64,26 @@ impl<'a> Lists<'a> {
 
     pub fn add_ranges(&mut self, entries: &[ListEntry]) -> u32 {
         let start = self.ranges.begin(self.base_address);
-        (0..entries.len()).for_each(|index| self.ranges.range(&entries[index..]));
-        self.ranges.end(start)
+        let [newest, starts] = &mut self.entry_starts;
+        starts.clear();
+        for index in 0..entries.len() {
+            starts.push(self.ranges.content.buffer.len());
+            self.ranges.range(&entries[index..]);
+        }
+        self.ranges.terminate();
+        // A block's ranges are often the last few of the block around it.
+        let bytes = &mut self.ranges.content.buffer.bytes;
+        let (earlier, list) = bytes.split_at(start);
+        let tail = start.wrapping_sub(list.len());
+        if newest.binary_search(&tail).is_ok() && earlier.ends_with(list) {
+            bytes.truncate(start);
+            return tail as u32;
+        }
+        let offset = self.ranges.first_copy(start);
+        if offset as usize == start {
+            std::mem::swap(newest, starts);
+        }
+        offset
     }
 
     /// Gives the location lists and the range lists.
@@ -97,7 +118,8 @@ impl<'a> UnitWriter<'_, 'a> {
             table.content.append(&self.expression);
         }
         self.lists.entries = entries;
-        let start = self.lists.locations.end(start);
+        self.lists.locations.terminate();
+        let start = self.lists.locations.first_copy(start);
         Ok((start + views.len() as u32, start))
     }
 }
@@ -158,11 +180,14 @@ impl ListTable {
         &mut self.content.buffer
     }
 
-    /// Ends the list that began at `start`, and gives the offset of its first copy.
-    fn end(&mut self, start: usize) -> u32 {
+    fn terminate(&mut self) {
+        let length = if self.encoding.version < 5 { 2 * self.encoding.address_size } else { 1 };
+        self.content.buffer.extend(&[0; 16][..length.into()]);
+    }
+
+    /// Takes back the list at `start` if it repeats another, and gives the offset of the one left.
+    fn first_copy(&mut self, start: usize) -> u32 {
         let Fragment { buffer, fixups } = &mut self.content;
-        let terminator = if self.encoding.version < 5 { 2 * self.encoding.address_size } else { 1 };
-        buffer.bytes.resize(buffer.len() + usize::from(terminator), 0);
         if fixups.last().is_some_and(|fixup| fixup.at as usize >= start) {
             return start as u32;
         }

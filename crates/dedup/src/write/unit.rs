@@ -286,7 +286,8 @@ impl<'a> UnitWriter<'_, 'a> {
         }
         // gdb would take the shell of an enum for the enum.
         let tag = if kind == NodeKind::Enum { DW_TAG_structure_type } else { entry.tag };
-        self.begin(tag, kind == NodeKind::Namespace && graph[id].after - id > 16);
+        let is_large = self.open_entries.len() == 1 || graph[id].after - id > 16;
+        self.begin(tag, kind == NodeKind::Namespace && is_large);
         let is_wanted = |attribute: &&Attribute| match attribute.name {
             DW_AT_export_symbols => kind == NodeKind::Namespace,
             name => is_own || name == DW_AT_name,
