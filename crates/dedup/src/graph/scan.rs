@@ -119,7 +119,7 @@ impl Scanner<'_, '_> {
                 break;
             }
         }
-        while !entries.at_end() {
+        while !entries.is_done() {
             if entries.next(&mut entry)? {
                 return Err(unsupported!("{unit} has entries outside its root"));
             }

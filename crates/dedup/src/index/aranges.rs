@@ -69,15 +69,15 @@ pub fn write(shared: &Shared, placed: &[PlacedUnit], code: &[UnitCode]) -> Resul
 fn read(program: &Program) -> Result<HashMap<u64, Vec<AddressRange>>> {
     let mut listed = HashMap::<_, Vec<_>>::new();
     let mut section = program.cursor(".debug_aranges", 0);
-    while !section.at_end() {
+    while !section.is_done() {
         let start = section.position();
         let truncated = || corrupt!(".debug_aranges ends inside the table at {start:#x}");
         let (mut table, offset_size) = section.table().ok_or_else(truncated)?;
-        if table.at_end() {
+        if table.is_done() {
             continue;
         }
         let (version, unit) = (table.uint(2), table.uint(offset_size));
-        let (width, segment_size) = (table.u8(), table.u8());
+        let (width, segment_size) = (table.byte(), table.byte());
         if version != 2 || !matches!(width, 2 | 4 | 8) || segment_size != 0 {
             return Err(unsupported!(
                 "the table at {start:#x} of .debug_aranges has an unknown layout"
@@ -85,7 +85,7 @@ fn read(program: &Program) -> Result<HashMap<u64, Vec<AddressRange>>> {
         }
         table.seek(start + (table.position() - start).next_multiple_of(2 * usize::from(width)));
         let ranges = listed.entry(unit).or_default();
-        while !table.at_end() {
+        while !table.is_done() {
             let (start, length) = (table.uint(width), table.uint(width));
             ranges.push(AddressRange { start, end: start.saturating_add(length) });
         }

@@ -68,7 +68,7 @@ fn malformed() -> Error {
 /// The version, and the areas: units, type units, addresses, symbols, since version 9 shortcuts,
 /// and the pool. The section is little-endian on every machine.
 fn areas(section: &[u8]) -> Result<(u64, Vec<&[u8]>)> {
-    let mut header = Cursor::new(section, 0, false);
+    let mut header = Cursor::new(section, false);
     let version = header.uint(4);
     let count = match version {
         7 | 8 => 5,
@@ -87,7 +87,7 @@ fn number_units(program: &Program, moves: &Moves, list: &[u8]) -> Result<(Vec<u3
     let (input, plan) = (moves.shared.input, moves.shared.plan);
     let mut heirs = Vec::new();
     for record in list.chunks_exact(16) {
-        let unit = input.listed_unit(program, Cursor::new(record, 0, false).uint(8), false);
+        let unit = input.listed_unit(program, Cursor::new(record, false).uint(8), false);
         heirs.push(moves.unit(unit.ok_or_else(|| corrupt!(".gdb_index lists a missing unit"))?));
     }
     let units = moves.units.iter().map(|placed| &plan.units[placed.home as usize]);
@@ -109,7 +109,7 @@ fn type_units(moves: &Moves, list: &[u8]) -> Result<Buffer> {
         })
         .collect();
     for record in list.chunks_exact(24) {
-        let signature = Cursor::new(record, 16, false).uint(8);
+        let signature = Cursor::at(record, 16, false).uint(8);
         match by_signature.get(&signature).and_then(|&unit| moves.unit(unit)) {
             Some(unit) => {
                 let placed = &moves.units[unit as usize];
@@ -136,11 +136,11 @@ fn renumber_symbols(
     output.extend(pool);
     let (mut seen, mut words) = (HashSet::new(), 0);
     for slot in slots.chunks_exact(8).filter(|slot| slot.iter().any(|&byte| byte != 0)) {
-        let list = Cursor::new(slot, 4, false).uint(4);
+        let list = Cursor::at(slot, 4, false).uint(4);
         if !seen.insert(list) {
             continue;
         }
-        let mut cursor = Cursor::new(pool, list, false);
+        let mut cursor = Cursor::at(pool, list, false);
         for _ in 0..cursor.uint(4) {
             let (at, entry) = (cursor.position(), cursor.uint(4));
             // Lists that overlap could take quadratic time.

@@ -30,11 +30,11 @@ pub fn read<'a>(input: &Input<'a>, program: &Program<'a>) -> Result<Vec<Section<
     let mut sections = Vec::new();
     for (name, flag_bytes) in SECTIONS {
         let (mut cursor, mut sets) = (program.cursor(name, 0), Vec::new());
-        while !cursor.at_end() {
+        while !cursor.is_done() {
             let start = cursor.position();
             let malformed = || corrupt!("the set at {start:#x} of {name} is malformed");
             let (mut set, width) = cursor.table().ok_or_else(malformed)?;
-            if set.at_end() {
+            if set.is_done() {
                 continue;
             }
             let (version, unit, _length) = (set.uint(2), set.uint(width), set.uint(width));
@@ -44,8 +44,8 @@ pub fn read<'a>(input: &Input<'a>, program: &Program<'a>) -> Result<Vec<Section<
             let unit = input.unit_starting_at(unit).ok_or_else(malformed)?;
             let mut names = Vec::new();
             while let (offset @ 1.., rest) = (set.uint(width), set.position()) {
-                set.bytes(flag_bytes);
-                set.string();
+                set.take(flag_bytes);
+                set.text();
                 names.push((offset, set.since(rest)));
             }
             if set.overran() {

@@ -49,6 +49,7 @@ pub struct Abbreviations {
     consecutive: Vec<Abbreviation>,
     scattered: HashMap<u64, Abbreviation>,
     pub has_wide_references: bool,
+    pub has_implicit_constants: bool,
 }
 
 impl Abbreviations {
@@ -60,13 +61,13 @@ impl Abbreviations {
             u16::try_from(number)
                 .map_err(|_| corrupt!("the table at {start:#x} of .debug_abbrev is malformed"))
         };
-        while !cursor.at_end() {
+        while !cursor.is_done() {
             let code = cursor.uleb();
             if code == 0 {
                 break;
             }
             let tag = DwTag(narrow(cursor.uleb())?);
-            let has_children = cursor.u8() != 0;
+            let has_children = cursor.byte() != 0;
             attributes.clear();
             loop {
                 let (name, form) = (DwAt(narrow(cursor.uleb())?), DwForm(narrow(cursor.uleb())?));
@@ -78,6 +79,7 @@ impl Abbreviations {
                     _ => (form == DW_FORM_flag_present).into(),
                 };
                 table.has_wide_references |= matches!(form, DW_FORM_ref4 | DW_FORM_ref8);
+                table.has_implicit_constants |= form == DW_FORM_implicit_const;
                 attributes.push(Specification::new(name, form, implicit, encoding));
             }
             let abbreviation =

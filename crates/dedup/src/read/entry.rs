@@ -63,8 +63,8 @@ impl<'u, 'a> Entries<'u, 'a> {
         self.cursor.seek((position - self.unit.origin) as usize);
     }
 
-    pub fn at_end(&self) -> bool {
-        self.cursor.at_end()
+    pub fn is_done(&self) -> bool {
+        self.cursor.is_done()
     }
 
     /// Decodes the next entry into `entry`. Gives `false` at the end of a list of children.
@@ -80,7 +80,7 @@ impl<'u, 'a> Entries<'u, 'a> {
     #[inline(always)]
     fn decode<const RESOLVE: bool>(&mut self, entry: &mut Entry) -> Result<bool> {
         // Some producers leave out the zeros that would end the unit.
-        if self.at_end() {
+        if self.is_done() {
             return Ok(false);
         }
         let (unit, position) = (self.unit, self.position());
@@ -102,7 +102,7 @@ impl<'u, 'a> Entries<'u, 'a> {
         {
             if let Some(width) = width {
                 let base = implicit | (unit.start * u64::from(is_relative));
-                let value = base.wrapping_add(cursor.any_uint(width));
+                let value = base.wrapping_add(cursor.uint(width));
                 entry.attributes.push(Attribute { name, form, kind, value, length: 0 });
             } else {
                 // A copy, so that the cursor itself stays in registers.
@@ -137,7 +137,7 @@ fn less_common_value<'a>(
         _ if attribute.kind == Kind::Unknown => return Err(unknown(unit, attribute)),
         DW_FORM_string => {
             let start = cursor.position();
-            attribute.length = cursor.string().len() as u32;
+            attribute.length = cursor.text().len() as u32;
             return Ok(start as u64);
         }
         DW_FORM_flag_present => 1,
@@ -169,7 +169,7 @@ fn less_common_value<'a>(
         (Kind::Reference | Kind::Sibling, _) => Ok(unit.start.saturating_add(number)),
         (Kind::Block | Kind::Expression, _) => {
             let start = cursor.position();
-            attribute.length = cursor.bytes(number).len() as u32;
+            attribute.length = cursor.take(number).len() as u32;
             Ok(start as u64)
         }
         _ if !resolve => Ok(number),

@@ -74,11 +74,11 @@ impl<'u, 'a> Operations<'u, 'a> {
 
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Operation<'u, 'a>>> {
-        if self.cursor.at_end() {
+        if self.cursor.is_done() {
             return Ok(None);
         }
         let offset = self.cursor.position();
-        let opcode = DwOp(self.cursor.u8());
+        let opcode = DwOp(self.cursor.byte());
         let operand = match self.skip_plain_operands(opcode) {
             true => Operand::Plain,
             false => self.special_operand(opcode, offset)?,
@@ -122,7 +122,7 @@ impl<'u, 'a> Operations<'u, 'a> {
             | DW_OP_GNU_uninit => return true,
             _ => return false,
         };
-        cursor.bytes(length);
+        cursor.take(length);
         true
     }
 
@@ -141,7 +141,7 @@ impl<'u, 'a> Operations<'u, 'a> {
             }
             DW_OP_entry_value | DW_OP_GNU_entry_value if self.depth < DEEPEST_NESTING => {
                 let length = cursor.uleb();
-                let inner = unit.cursor(cursor.bytes(length), 0);
+                let inner = unit.cursor(cursor.take(length), 0);
                 return Ok(Operand::Nested(Operations {
                     unit,
                     cursor: inner,
@@ -153,7 +153,7 @@ impl<'u, 'a> Operations<'u, 'a> {
                 Reach::BaseType
             }
             DW_OP_deref_type | DW_OP_GNU_deref_type | DW_OP_xderef_type => {
-                cursor.u8();
+                cursor.byte();
                 Reach::BaseType
             }
             DW_OP_convert
@@ -179,8 +179,8 @@ impl<'u, 'a> Operations<'u, 'a> {
         let rest = cursor.position();
         match opcode {
             DW_OP_const_type | DW_OP_GNU_const_type => {
-                let length = cursor.u8();
-                cursor.bytes(length.into());
+                let length = cursor.byte();
+                cursor.take(length.into());
             }
             DW_OP_implicit_pointer | DW_OP_GNU_implicit_pointer => _ = cursor.sleb(),
             _ => {}

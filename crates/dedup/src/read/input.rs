@@ -187,7 +187,7 @@ impl<'a> Input<'a> {
         let (mut entries, mut entry) = (unit.entries(unit.root), Entry::default());
         let mut imports = Vec::new();
         entries.next(&mut entry)?;
-        while !entries.at_end() && entries.next(&mut entry)? && entry.tag == DW_TAG_imported_unit {
+        while !entries.is_done() && entries.next(&mut entry)? && entry.tag == DW_TAG_imported_unit {
             if let Some(import) = entry.find(DW_AT_import).filter(|at| at.kind == Kind::Reference) {
                 imports.push(self.unit_at(import.value)?);
             }
@@ -208,7 +208,7 @@ fn read_roots<'a>(sections: &'a Sections<'a>, units: &mut [Unit<'a>]) -> Result<
     let tables: Vec<_> = keys
         .par_iter()
         .map(|&(offset, encoding)| {
-            Abbreviations::parse(Cursor::new(section, offset, big_endian), encoding).map(Arc::new)
+            Abbreviations::parse(Cursor::at(section, offset, big_endian), encoding).map(Arc::new)
         })
         .collect();
     let tables = tables.into_iter().collect::<Result<Vec<_>>>()?;

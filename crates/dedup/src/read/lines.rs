@@ -143,12 +143,12 @@ impl<'a> LineTable<'a> {
         let advances: [u64; 256] = std::array::from_fn(|opcode| {
             (opcode as u64).saturating_sub(opcode_base) / u64::from(encoding.line_range) * step
         });
-        let mut cursor = super::Cursor::new(self.program, 0, input.big_endian);
+        let mut cursor = super::Cursor::new(self.program, input.big_endian);
         let mut sequences = Vec::new();
         let (mut begin, mut first, mut address) = (0, None, 0u64);
         let mut is_plain = encoding.maximum_operations_per_instruction == 1;
-        while !cursor.at_end() {
-            let opcode = cursor.u8();
+        while !cursor.is_done() {
+            let opcode = cursor.byte();
             let advance = match DwLns(opcode) {
                 _ if u64::from(opcode) >= opcode_base => advances[usize::from(opcode)],
                 DW_LNS_advance_pc => cursor.uleb().wrapping_mul(step),
@@ -156,9 +156,8 @@ impl<'a> LineTable<'a> {
                 DW_LNS_fixed_advance_pc => cursor.uint(2),
                 DwLns(0) => {
                     let length = cursor.uleb();
-                    let mut operands =
-                        super::Cursor::new(cursor.bytes(length), 0, input.big_endian);
-                    match DwLne(operands.u8()) {
+                    let mut operands = super::Cursor::new(cursor.take(length), input.big_endian);
+                    match DwLne(operands.byte()) {
                         DW_LNE_set_address => {
                             let previous = address;
                             address = operands.uint((length as u8).wrapping_sub(1));

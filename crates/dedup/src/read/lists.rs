@@ -47,7 +47,7 @@ impl<'a> Unit<'a> {
                 }
             } else {
                 // Range lists number their entries the same, but for lacking a default.
-                let code = cursor.u8();
+                let code = cursor.byte();
                 let skipped = kind == ListKind::Ranges && code >= DW_LLE_default_location.0;
                 match DwLle(code.saturating_add(skipped.into())) {
                     DW_LLE_end_of_list => break,
@@ -84,7 +84,7 @@ impl<'a> Unit<'a> {
                 ListKind::Locations => cursor.uleb(),
             };
             let range = range.map(|(start, end)| AddressRange { start, end });
-            entries.push(ListEntry { range, base, expression: cursor.bytes(length) });
+            entries.push(ListEntry { range, base, expression: cursor.take(length) });
         }
         if cursor.overran() {
             return Err(corrupt!("the list at {offset:#x} of {self} runs past its section's end"));

@@ -3,7 +3,6 @@
 mod abbrev;
 mod attribute;
 mod code;
-mod cursor;
 mod entry;
 mod expression;
 mod input;
@@ -16,7 +15,7 @@ mod unit;
 
 pub use attribute::{Attribute, Kind};
 pub use code::{AddressRange, CodeMap};
-pub use cursor::Cursor;
+pub use dwindle_dwarf::read::Cursor;
 pub use entry::{Entries, Entry};
 pub use expression::{Operand, Operations, Reach};
 pub use input::Input;

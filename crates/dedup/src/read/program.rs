@@ -23,7 +23,7 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn cursor(&self, section: &str, offset: u64) -> Cursor<'a> {
-        Cursor::new(self.sections.get(section), offset, self.sections.endian.is_big_endian())
+        Cursor::at(self.sections.get(section), offset, self.sections.endian.is_big_endian())
     }
 }
 

@@ -74,8 +74,8 @@ impl<'a> Strings<'a> {
     }
 
     pub fn get_path(&self, offset: u64) -> Result<&'a [u8]> {
-        let mut cursor = Cursor::new(self.paths, offset, false);
-        let path = cursor.string();
+        let mut cursor = Cursor::at(self.paths, offset, false);
+        let path = cursor.text();
         if cursor.overran() { Err(unterminated(".debug_line_str", offset)) } else { Ok(path) }
     }
 

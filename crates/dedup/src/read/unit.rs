@@ -111,8 +111,8 @@ impl<'a> Unit<'a> {
         let mut origin = program as u64 * PROGRAM_SPAN;
         for name in [".debug_info", ".debug_types"] {
             let section = sections.get(name);
-            let mut cursor = Cursor::new(section, 0, sections.endian.is_big_endian());
-            while !cursor.at_end() {
+            let mut cursor = Cursor::new(section, sections.endian.is_big_endian());
+            while !cursor.is_done() {
                 units.extend(Unit::read_header(sections, name, origin, &mut cursor)?);
             }
             origin += section.len() as u64;
@@ -130,17 +130,17 @@ impl<'a> Unit<'a> {
         let offset = cursor.position() as u64;
         let truncated = || corrupt!("{name} ends inside the unit at {offset:#x}");
         let (mut header, offset_size) = cursor.table().ok_or_else(truncated)?;
-        if header.at_end() {
+        if header.is_done() {
             return Ok(None);
         }
         let in_debug_types = name == ".debug_types";
         let version = header.uint(2) as u16;
         let (unit_type, address_size, abbreviations_offset) = match version {
-            5 => (DwUt(header.u8()), header.u8(), header.uint(offset_size)),
+            5 => (DwUt(header.byte()), header.byte(), header.uint(offset_size)),
             2..=4 => {
                 let unit_type = if in_debug_types { DW_UT_type } else { DW_UT_compile };
                 let abbreviations_offset = header.uint(offset_size);
-                (unit_type, header.u8(), abbreviations_offset)
+                (unit_type, header.byte(), abbreviations_offset)
             }
             6 => return Err(unsupported!("the unit at {offset:#x} of {name} is DWARF 6")),
             _ => return Err(corrupt!("the unit at {offset:#x} of {name} has version {version}")),
@@ -240,6 +240,10 @@ impl<'a> Unit<'a> {
         self.abbreviations.has_wide_references
     }
 
+    pub fn has_implicit_constants(&self) -> bool {
+        self.abbreviations.has_implicit_constants
+    }
+
     pub fn contains(&self, position: u64) -> bool {
         (self.start..self.end).contains(&position)
     }
@@ -260,7 +264,7 @@ impl<'a> Unit<'a> {
     }
 
     pub fn cursor(&self, data: &'a [u8], position: u64) -> Cursor<'a> {
-        Cursor::new(data, position, self.big_endian)
+        Cursor::at(data, position, self.big_endian)
     }
 
     pub fn address(&self, index: u64) -> Result<u64> {

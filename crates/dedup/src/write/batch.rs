@@ -18,14 +18,24 @@ const BATCH_UNITS: usize = 32;
 /// Any number of units may share a table up to this weight, since it cannot be large.
 const SLIGHT_WEIGHT: u64 = 32 << 10;
 
+/// Up to this weight, a file's units take so little time that they are written in two ways.
+const SMALL_FILE_WEIGHT: u64 = 256 << 10;
+
 struct Batch {
     abbreviations: Buffer,
     units: Vec<FinishedUnit>,
 }
 
+impl Batch {
+    fn size(&self) -> usize {
+        self.abbreviations.len() + self.units.iter().map(|it| it.body.buffer.len()).sum::<usize>()
+    }
+}
+
 pub fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> Result<()> {
     let weight = |unit: u32| shared.plan.units[unit as usize].weight;
-    let mut pages = PageReleaser::new(shared.input, units.iter().copied().map(weight).sum());
+    let total = units.iter().copied().map(weight).sum();
+    let mut pages = PageReleaser::new(shared.input, total);
     let batches = std::iter::from_fn(|| {
         let weights = units.iter().copied().map(weight);
         let totals = weights.scan(0, |total, weight| {
@@ -39,12 +49,26 @@ pub fn write_units(shared: &Shared, mut units: &[u32], linker: &mut Linker) -> R
     });
     crate::ordered::stream(
         batches,
-        |homes| write_batch(shared, homes),
+        |homes| in_best_style(shared, homes, total <= SMALL_FILE_WEIGHT),
         |batch| {
             pages.advance(batch.units.iter().map(|unit| weight(unit.home)).sum());
             linker.append(&batch.abbreviations.bytes, batch.units)
         },
     )
+}
+
+/// The constants that a compiler put in abbreviations save bytes in their unit, but can swell a
+/// table that several units share.
+fn in_best_style(shared: &Shared, homes: &[u32], tries_both: bool) -> Result<Batch> {
+    let batch = write_batch(shared, homes, homes.len() == 1)?;
+    let source = |home: u32| &shared.input.units[shared.plan.units[home as usize].source];
+    if homes.len() == 1
+        || !tries_both
+        || !homes.iter().any(|&it| source(it).has_implicit_constants())
+    {
+        return Ok(batch);
+    }
+    Ok(std::cmp::min_by_key(batch, write_batch(shared, homes, true)?, Batch::size))
 }
 
 /// In a unit of 16 to 64 KiB, most references can take three bytes where two would do.
@@ -54,9 +78,10 @@ fn wants_short_references(layouts: &[Layout]) -> bool {
         && total(|layout| layout.short_size) < total(|layout| layout.size)
 }
 
-fn write_batch(shared: &Shared, homes: &[u32]) -> Result<Batch> {
+fn write_batch(shared: &Shared, homes: &[u32], keeps_implicit_constants: bool) -> Result<Batch> {
     let mut abbreviations = Abbreviations::default();
-    let draft = |&home: &u32| draft_unit(shared, home, homes.len() == 1, &mut abbreviations);
+    let draft =
+        |&home: &u32| draft_unit(shared, home, keeps_implicit_constants, &mut abbreviations);
     let drafted = homes.iter().map(draft).collect::<Result<Vec<_>>>()?;
     let codes = abbreviations.codes();
     let lay_out = |is_short| -> Result<Vec<_>> {

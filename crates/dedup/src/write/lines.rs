@@ -35,7 +35,7 @@ pub fn write_line_tables(
     }
     let mut tables = Vec::new();
     let mut cursor = program.cursor(".debug_line", 0);
-    while !cursor.at_end() {
+    while !cursor.is_done() {
         let offset = cursor.position();
         cursor
             .table()

@@ -50,7 +50,7 @@ impl MacroWriter<'_, '_> {
     fn copy_list(&mut self, unit: &Unit, offset: u64) -> Result<()> {
         let program = self.input.program(unit);
         let (mut cursor, output) = (program.cursor(".debug_macro", offset), &mut self.output);
-        let (version, flags) = (cursor.uint(2), cursor.u8());
+        let (version, flags) = (cursor.uint(2), cursor.byte());
         let truncated = || corrupt!(".debug_macro ends inside the list at {offset:#x}");
         if cursor.overran() {
             return Err(truncated());
@@ -71,7 +71,7 @@ impl MacroWriter<'_, '_> {
         }
         loop {
             let start = cursor.position();
-            let opcode = DwMacro(cursor.u8());
+            let opcode = DwMacro(cursor.byte());
             let by_offset = match opcode {
                 DW_MACRO_define_strp | DW_MACRO_define_strx => DW_MACRO_define_strp,
                 DW_MACRO_undef_strp | DW_MACRO_undef_strx => DW_MACRO_undef_strp,
@@ -83,7 +83,7 @@ impl MacroWriter<'_, '_> {
                 }
                 _ => {
                     match opcode {
-                        DW_MACRO_define | DW_MACRO_undef => _ = (cursor.uleb(), cursor.string()),
+                        DW_MACRO_define | DW_MACRO_undef => _ = (cursor.uleb(), cursor.text()),
                         DW_MACRO_define_sup | DW_MACRO_undef_sup => {
                             _ = (cursor.uleb(), cursor.uint(width))
                         }

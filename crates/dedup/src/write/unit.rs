@@ -52,11 +52,10 @@ pub struct UnitWriter<'w, 'a> {
     namespaces: Vec<(NodeId, Label)>,
 }
 
-/// A unit that `is_alone` with its table keeps the constants that its compiler put there.
 pub fn draft_unit(
     shared: &Shared,
     home: u32,
-    is_alone: bool,
+    keeps_implicit_constants: bool,
     abbreviations: &mut Abbreviations,
 ) -> Result<DraftedUnit> {
     let Shared { input, graph, plan, .. } = *shared;
@@ -69,7 +68,9 @@ pub fn draft_unit(
         outliner: Outliner { input, graph, plan, home },
         encoding: source.encoding,
         draft: Draft::new(buffer.sibling(), source.encoding.offset_size),
-        keeps_implicit_constants: is_alone && !is_partial && source.encoding.version >= 5,
+        keeps_implicit_constants: keeps_implicit_constants
+            && !is_partial
+            && source.encoding.version >= 5,
         abbreviations,
         targets: Targets::new(shared, home),
         lists: Lists::new(&buffer, source),

@@ -11,10 +11,25 @@ pub struct Cursor<'a> {
 /// A position past any slice, to which a field's length can still be added.
 const LOST: usize = usize::MAX / 2;
 
+/// By a count of bytes, the mask of that many.
+const LOW_BYTES: [u64; 16] = {
+    let (mut masks, mut count) = ([u64::MAX; 16], 0);
+    while count < 8 {
+        masks[count] = (1 << (8 * count)) - 1;
+        count += 1;
+    }
+    masks
+};
+
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], big_endian: bool) -> Self {
         Self { bytes, position: 0, big_endian }
+    }
+
+    #[inline]
+    pub fn at(bytes: &'a [u8], position: u64, big_endian: bool) -> Self {
+        Self { bytes, position: position.min(LOST as u64) as usize, big_endian }
     }
 
     #[inline]
@@ -47,6 +62,12 @@ impl<'a> Cursor<'a> {
         self.bytes.get(start..self.position).unwrap_or_default()
     }
 
+    /// The bytes that are still to be read.
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        self.bytes.get(self.position..).unwrap_or_default()
+    }
+
     #[inline]
     pub fn take(&mut self, len: u64) -> &'a [u8] {
         let start = self.position;
@@ -61,18 +82,22 @@ impl<'a> Cursor<'a> {
         byte.unwrap_or(0)
     }
 
-    /// An unsigned number of one to eight bytes.
-    #[inline]
+    /// An unsigned number of up to eight bytes, with no branch on their count to mispredict.
+    #[inline(always)]
     pub fn uint(&mut self, size: u8) -> u64 {
-        let unused = 64u32.wrapping_sub(8 * u32::from(size)) & 63;
-        let rest = self.bytes.get(self.position..).unwrap_or_default();
-        let word = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
-        self.skip(size.into());
-        if self.big_endian {
-            u64::from_be_bytes(word) >> unused
-        } else {
-            u64::from_le_bytes(word) << unused >> unused
-        }
+        let (start, size) = (self.position, usize::from(size));
+        let word = match self.bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
+            Some(&word) => {
+                self.position += size;
+                word
+            }
+            None => {
+                self.skip(size as u64);
+                padded(self.since(start))
+            }
+        };
+        let used = u64::from_le_bytes(word) & LOW_BYTES[size % LOW_BYTES.len()];
+        if self.big_endian { used.swap_bytes().rotate_left(8 * size as u32) } else { used }
     }
 
     #[inline]
@@ -105,7 +130,7 @@ impl<'a> Cursor<'a> {
     /// A string that ends in a zero, without it.
     #[inline]
     pub fn text(&mut self) -> &'a [u8] {
-        let rest = self.bytes.get(self.position..).unwrap_or_default();
+        let rest = self.rest();
         let len = memchr::memchr(0, rest).unwrap_or(rest.len());
         self.skip(len as u64 + 1);
         &rest[..len]
@@ -117,6 +142,14 @@ impl<'a> Cursor<'a> {
             0xffff_ffff => (self.uint(8), 8),
             length => (length, 4),
         }
+    }
+
+    /// Moves past a unit or table. Gives a cursor that ends with it, and the size of its offsets.
+    pub fn table(&mut self) -> Option<(Self, u8)> {
+        let (length, offset_size) = self.initial_length();
+        let position = self.position;
+        self.skip(length);
+        Some((Self { bytes: self.bytes.get(..self.position)?, position, ..*self }, offset_size))
     }
 }
 

@@ -22,6 +22,7 @@ mod value;
 mod walk;
 
 pub use abbrev::Abbreviation;
+pub use cursor::Cursor;
 pub use entry::Entry;
 pub use error::{Damage, Error, Result};
 pub use file::DebugFile;

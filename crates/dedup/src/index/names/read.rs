@@ -15,9 +15,9 @@ const MOST_ATTRIBUTES: usize = 32;
 
 pub fn read<'a>(input: &Input<'a>, program: &Program<'a>) -> Result<Vec<Table<'a>>> {
     let (mut section, mut tables) = (program.cursor(".debug_names", 0), Vec::new());
-    while !section.at_end() {
+    while !section.is_done() {
         let (table, offset_size) = section.table().ok_or_else(malformed)?;
-        if !table.at_end() {
+        if !table.is_done() {
             tables.push(read_table(input, program, table, offset_size)?);
         }
     }
@@ -40,11 +40,11 @@ fn read_table<'a>(
     }
     let [compile_count, type_count, foreign_count, buckets, names, abbreviation_bytes, length] =
         std::array::from_fn(|_| cursor.uint(4));
-    let augmentation = cursor.bytes(length.next_multiple_of(4));
+    let augmentation = cursor.take(length.next_multiple_of(4));
     if augmentation == b"GDB2" {
         return Err(unsupported!(".debug_names is in the format of gdb 15"));
     }
-    let mut array = |count: u64, width: u8| cursor.bytes(count * u64::from(width));
+    let mut array = |count: u64, width: u8| cursor.take(count * u64::from(width));
     let (compile_units, type_units) = (array(compile_count, width), array(type_count, width));
     let (foreign_types, _buckets) = (array(foreign_count, 8), array(buckets, 4));
     let hashes = array(if buckets == 0 { 0 } else { names }, 4);
@@ -53,7 +53,7 @@ fn read_table<'a>(
     if cursor.overran() {
         return Err(malformed());
     }
-    let over = |bytes| Cursor::new(bytes, 0, input.big_endian);
+    let over = |bytes| Cursor::new(bytes, input.big_endian);
     let units = |list: &'a [u8], are_types: bool| {
         let offsets = list.chunks_exact(width.into()).map(|offset| over(offset).uint(width));
         let units = offsets.map(|offset| input.listed_unit(program, offset, are_types));
@@ -79,7 +79,7 @@ fn read_table<'a>(
     for _ in 0..names {
         let hash = (buckets != 0).then(|| hashes.uint(4) as u32);
         let name = Name { hash, string: program.strings.first_copy(strings.uint(width)) };
-        reader.read_list(name, Cursor::new(pool, lists.uint(width), input.big_endian))?;
+        reader.read_list(name, Cursor::at(pool, lists.uint(width), input.big_endian))?;
     }
     let PoolReader { mut table, indexes, .. } = reader;
     for entry in &mut table.entries {
