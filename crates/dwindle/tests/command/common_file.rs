@@ -55,7 +55,7 @@ fn files_together_are_smaller_than_apart_and_can_be_moved() {
 }
 
 #[test]
-fn type_that_only_another_file_defines_stays_a_declaration() {
+fn class_is_shared_though_only_one_file_defines_a_parameter_of_its_method() {
     let scratch = scratch();
     let members: String = (0..100).map(|index| format!("long member_{index};")).collect();
     let shared = format!("struct Shared {{ {members} void take(Secret *); }} shared;");
@@ -64,9 +64,10 @@ fn type_that_only_another_file_defines_stays_a_declaration() {
     scratch.write("asks.cc", "struct Secret;\n#include \"shared.h\"\n");
     scratch.run("g++ -g knows.cc -o knows; g++ -g asks.cc -o asks; dwindle dedup knows asks -m c");
     assert_eq!(link(&scratch, "asks"), "c");
-    let ask = |file| scratch.run(&format!("gdb -nx -batch -ex 'ptype Secret' {file} 2>&1 || true"));
-    assert!(ask("knows").contains("int code;"));
-    assert!(!ask("asks").contains("int code;"));
+    for file in ["knows", "asks"] {
+        let class = scratch.run(&format!("gdb -nx -batch -ex 'ptype shared' {file}"));
+        assert_eq!(class.matches("void take(Secret *);").count(), 1, "{class}");
+    }
 }
 
 #[test]
