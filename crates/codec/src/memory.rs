@@ -1,6 +1,8 @@
 //! Large buffers for decompressed bytes.
 #![allow(unsafe_code)]
 
+use std::slice::ChunksMut;
+
 use rustix::mm::{Advice, madvise};
 
 use crate::{Error, Result};
@@ -16,23 +18,18 @@ pub(crate) fn zeroed(size: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The first `len` bytes of a buffer that is about to be filled again. It may be replaced.
-pub(crate) fn reuse(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
-    if buffer.len() < len {
-        // Room to grow costs nothing until it is touched.
-        buffer.clear();
-        buffer.reserve_exact(len.next_power_of_two());
-        populate(buffer.as_mut_ptr(), len);
-        buffer.resize(len, 0);
-    }
-    &mut buffer[..len]
+/// Cuts buffers from one new block, so that even those under 2 MiB can be in huge pages.
+pub(crate) fn buffers(block: &mut Vec<u8>, count: usize, size: usize) -> ChunksMut<'_, u8> {
+    let slack = if count * size > HUGE_PAGE { 2 * HUGE_PAGE } else { 0 };
+    *block = vec![0; count * size + slack];
+    expect_all_of(block.as_mut_ptr(), block.len());
+    let skipped = if slack > 0 { block.as_ptr().addr().wrapping_neg() % HUGE_PAGE } else { 0 };
+    block[skipped..].chunks_mut(size.max(1))
 }
 
 /// Has the pages of a range mapped in one call, which costs much less than a fault for each.
 pub(crate) fn populate(start: *mut u8, len: usize) {
-    if len > 16 * PAGE {
-        advise(start, len, PAGE, Advice::LinuxPopulateWrite);
-    }
+    advise(start, len, PAGE, Advice::LinuxPopulateWrite);
 }
 
 /// Asks for huge pages. Faulting in small ones is a good part of the time that inflating takes.

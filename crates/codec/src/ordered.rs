@@ -14,14 +14,20 @@ use std::{mem, thread};
 /// How many results may be in flight for each thread.
 const WINDOW_PER_THREAD: usize = 4;
 
+/// No more buffers than this are given to the jobs of one run.
+pub(crate) fn max_buffers(count: usize) -> usize {
+    let threads = if count > 1 { rayon::current_num_threads() } else { 1 };
+    count.min(threads * WINDOW_PER_THREAD + 1)
+}
+
 /// Calls `produce(scratch, index, buffer)` for every index below `count`, while `consume` runs.
 ///
 /// Each call of the function that `consume` is given returns the next result, and trades a buffer for
 /// that result's. Scratch values and buffers are reused, with whatever they last held.
-pub(crate) fn with_results<S: Default + Send, T: Send, R>(
+pub(crate) fn with_results<S: Default + Send, B: Default + Send, T: Send, R>(
     count: usize,
-    produce: impl Fn(&mut S, usize, &mut Vec<u8>) -> T + Sync,
-    consume: impl FnOnce(&mut dyn FnMut(&mut Vec<u8>) -> T) -> R,
+    produce: impl Fn(&mut S, usize, &mut B) -> T + Sync,
+    consume: impl FnOnce(&mut dyn FnMut(&mut B) -> T) -> R,
 ) -> R {
     let mut indices = 0..count;
     let mut next_index = || indices.next().expect("a job is left");
@@ -57,14 +63,7 @@ pub(crate) fn with_results<S: Default + Send, T: Send, R>(
         consume(&mut |buffer| {
             let index = next_index();
             let mut state = move_window(index);
-            state.buffers.extend(Some(mem::take(buffer)).filter(|used| used.capacity() > 0));
-            if state.next == count {
-                // Freeing takes a while, and now the last jobs are still running.
-                let spare = (mem::take(&mut state.buffers), mem::take(&mut state.scratches));
-                drop(state);
-                drop(spare);
-                state = queue.lock();
-            }
+            state.buffers.push(mem::take(buffer));
             let result;
             (result, *buffer) = queue.take(state, index);
             result.unwrap_or_else(|panic| resume_unwind(panic))
@@ -72,26 +71,26 @@ pub(crate) fn with_results<S: Default + Send, T: Send, R>(
     })
 }
 
-struct Queue<S, T, P> {
-    state: Mutex<State<S, T>>,
+struct Queue<S, B, T, P> {
+    state: Mutex<State<S, B, T>>,
     progress: Condvar,
     produce: P,
 }
 
-struct State<S, T> {
+struct State<S, B, T> {
     /// Jobs in `next..limit` are free to claim.
     next: usize,
     limit: usize,
     helpers: usize,
-    done: BTreeMap<usize, (thread::Result<T>, Vec<u8>)>,
+    done: BTreeMap<usize, (thread::Result<T>, B)>,
     scratches: Vec<S>,
-    buffers: Vec<Vec<u8>>,
+    buffers: Vec<B>,
 }
 
-type Locked<'a, S, T> = MutexGuard<'a, State<S, T>>;
+type Locked<'a, S, B, T> = MutexGuard<'a, State<S, B, T>>;
 
-impl<S: Default, T, P: Fn(&mut S, usize, &mut Vec<u8>) -> T> Queue<S, T, P> {
-    fn lock(&self) -> Locked<'_, S, T> {
+impl<S: Default, B: Default, T, P: Fn(&mut S, usize, &mut B) -> T> Queue<S, B, T, P> {
+    fn lock(&self) -> Locked<'_, S, B, T> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -104,11 +103,7 @@ impl<S: Default, T, P: Fn(&mut S, usize, &mut Vec<u8>) -> T> Queue<S, T, P> {
         state.helpers -= 1;
     }
 
-    fn take<'a>(
-        &'a self,
-        mut state: Locked<'a, S, T>,
-        index: usize,
-    ) -> (thread::Result<T>, Vec<u8>) {
+    fn take<'a>(&'a self, mut state: Locked<'a, S, B, T>, index: usize) -> (thread::Result<T>, B) {
         loop {
             if let Some(done) = state.done.remove(&index) {
                 return done;
@@ -121,7 +116,7 @@ impl<S: Default, T, P: Fn(&mut S, usize, &mut Vec<u8>) -> T> Queue<S, T, P> {
         }
     }
 
-    fn run_next<'a>(&'a self, mut state: Locked<'a, S, T>) -> Locked<'a, S, T> {
+    fn run_next<'a>(&'a self, mut state: Locked<'a, S, B, T>) -> Locked<'a, S, B, T> {
         let index = state.next;
         state.next += 1;
         let mut scratch = state.scratches.pop().unwrap_or_default();

@@ -5,6 +5,7 @@
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use crate::inflate::{self, LANES};
 use crate::source::{ReadAt, Source};
@@ -34,12 +35,12 @@ impl Stream<'_> {
 }
 
 /// The streams that have not been decompressed yet.
-pub struct Sequence<'a> {
+pub struct Sequence<'a, 'memory> {
     streams: &'a [Planned<'a>],
-    next_job: &'a mut dyn FnMut(&mut Vec<u8>) -> Vec<Option<Inflated>>,
+    next_job: &'a mut dyn FnMut(&mut &'memory mut [u8]) -> Vec<Option<Inflated>>,
     /// What is left of the last job: the fate of each shard, and where the next one's bytes start.
     results: std::vec::IntoIter<Option<Inflated>>,
-    bytes: Vec<u8>,
+    bytes: &'memory mut [u8],
     offset: usize,
 }
 
@@ -62,9 +63,20 @@ pub fn decompress_in_turn<T>(streams: &[Stream], read: impl FnOnce(&mut Sequence
     let streams: Vec<_> = streams.iter().map(Planned::new).collect();
     let shards: Vec<_> = streams.iter().flat_map(Planned::shards).collect();
     let jobs = cut_into_jobs(&shards);
+    let room = |job: &&[Shard]| job.iter().map(|shard| shard.size() + shard.input_len()).sum();
+    let buffer_size = jobs.iter().map(room).max().unwrap_or(0);
+    let mut block = Vec::new();
+    let spare =
+        Mutex::new(memory::buffers(&mut block, ordered::max_buffers(jobs.len()), buffer_size));
     ordered::with_results(
         jobs.len(),
-        |input, index, output| inflate_job(jobs[index], input, output),
+        |(), index, buffer: &mut &mut [u8]| {
+            if buffer.is_empty() {
+                let mut spare = spare.lock().unwrap_or_else(PoisonError::into_inner);
+                *buffer = spare.next().expect("there is a buffer for each job in flight");
+            }
+            inflate_job(jobs[index], buffer)
+        },
         |next_job| {
             let (results, bytes, offset) = Default::default();
             read(&mut Sequence { streams: &streams, next_job, results, bytes, offset })
@@ -76,7 +88,8 @@ impl<'a> Planned<'a> {
     fn new(stream: &'a Stream<'a>) -> Self {
         // If the stream cannot be read, that comes up again in its turn.
         let find = || Shards::find(stream.source(), stream.size).ok().flatten();
-        let shards = (stream.format == Format::Zlib).then(find).flatten();
+        let is_possible = stream.size <= stream.format.capacity(stream.len);
+        let shards = (stream.format == Format::Zlib && is_possible).then(find).flatten();
         Self { stream, shards, is_refuted: false.into() }
     }
 
@@ -116,19 +129,18 @@ fn cut_into_jobs<'a>(mut shards: &'a [Shard<'a>]) -> Vec<&'a [Shard<'a>]> {
     jobs
 }
 
-fn inflate_job(job: &[Shard], input: &mut Vec<u8>, output: &mut Vec<u8>) -> Vec<Option<Inflated>> {
-    let input_lens: Vec<_> = job.iter().map(Shard::input_len).collect();
-    let mut inputs = memory::reuse(input, input_lens.iter().sum());
-    let mut outputs = memory::reuse(output, job.iter().map(Shard::size).sum());
-    let buffers = job.iter().zip(input_lens).map(|(shard, len)| {
-        let input = inputs.split_off_mut(..len).unwrap_or_default();
+/// The shards' bytes go to the start of the buffer.
+fn inflate_job(job: &[Shard], buffer: &mut [u8]) -> Vec<Option<Inflated>> {
+    let (mut outputs, mut inputs) = buffer.split_at_mut(job.iter().map(Shard::size).sum());
+    let buffers = job.iter().map(|shard| {
+        let input = inputs.split_off_mut(..shard.input_len()).unwrap_or_default();
         let is_read =
             (shard.of.stream.read_at)(shard.layout.span(shard.index).start, input).is_ok();
         let output = outputs.split_off_mut(..shard.size()).unwrap_or_default();
         (if is_read { &*input } else { &[] }, output)
     });
     let endings = inflate::inflate(buffers);
-    let mut outputs = &output[..];
+    let mut outputs = &*buffer;
     let results = job.iter().zip(endings).map(|(shard, ending)| {
         let bytes = outputs.split_off(..shard.size())?;
         Some(Inflated::new(bytes, shard.layout.end_of(shard.index, ending)?))
@@ -136,7 +148,7 @@ fn inflate_job(job: &[Shard], input: &mut Vec<u8>, output: &mut Vec<u8>) -> Vec<
     results.collect()
 }
 
-impl Sequence<'_> {
+impl Sequence<'_, '_> {
     /// Decompresses the next stream, and checks its size and its checksum.
     ///
     /// The sink never gets more than the stated size. After an error, what it got must be thrown away.

@@ -2,8 +2,6 @@
 
 use std::io;
 
-use crate::memory;
-
 pub(crate) type ReadAt<'a> = dyn Fn(u64, &mut [u8]) -> io::Result<()> + Sync + 'a;
 
 #[derive(Clone, Copy)]
@@ -47,9 +45,11 @@ impl Source<'_> {
         match self {
             Source::Memory(bytes) => Ok(&bytes[offset as usize..][..len]),
             Source::Reader { read_at, .. } => {
-                let bytes = memory::reuse(buffer, len);
-                read_at(offset, bytes)?;
-                Ok(bytes)
+                if buffer.len() < len {
+                    *buffer = vec![0; len];
+                }
+                read_at(offset, &mut buffer[..len])?;
+                Ok(&buffer[..len])
             }
         }
     }

@@ -20,17 +20,17 @@ enum Plain<'a> {
     InOldFile(&'a Section),
 }
 
-pub(super) struct Store<'a, 'sink, 'streams> {
+pub(super) struct Store<'a, 'sink, 'streams, 'memory> {
     pub file: &'a ElfFile,
     pub encoding: Encoding,
     pub output: &'a mut Output<'sink>,
     /// If the encoding is plain: the compressed sections that are still to come.
-    pub streams: &'a mut Sequence<'streams>,
+    pub streams: &'a mut Sequence<'streams, 'memory>,
     /// Whether a section has come out in another encoding than it had.
     pub changed: bool,
 }
 
-impl Store<'_, '_, '_> {
+impl Store<'_, '_, '_, '_> {
     /// Returns the section's new header.
     pub fn section(&mut self, Entry { header, content }: Entry) -> Result<Section> {
         match content {
