@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
-use dwindle_shrink::{Common, Job, Options, Split};
+use dwindle_shrink::{Common, Job, Link, Options, Split};
 
 use crate::symbolizer::native;
 
@@ -253,7 +253,8 @@ impl Deduplication {
     fn apply(&self, options: Options) -> Options {
         let compat = (self.compat || self.no_compat).then_some(self.compat);
         let name = self.common_name.clone();
-        let common = self.common.clone().map(|path| Common { path, name, gcc_only: false });
+        let common =
+            self.common.clone().map(|path| Common { path, name, gcc_only: false, link: Link::Gnu });
         let keep = match self.keep {
             Keep::Lines => dwindle_shrink::Keep::Lines,
             Keep::Symbols => dwindle_shrink::Keep::Symbols,

@@ -2,12 +2,14 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser};
-use dwindle_shrink::{Common, Job, Options, Outcome, find_tasks};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{ArgAction, CommandFactory, Parser};
+use dwindle_shrink::{Common, Error, Job, Link, Options, Outcome, Report, Skip, find_tasks};
 
 use crate::process;
 use crate::report::messages;
@@ -16,6 +18,11 @@ use crate::report::text::{self, complain};
 pub const NAME: &str = "dwz";
 /// For packaging tools, which pass on no flags of ours.
 const COMPRESS_VARIABLE: &str = "DWINDLE_DWZ_COMPRESS";
+
+// Scripts tell dwz's harmless outcomes from its failures by these phrases.
+const NO_DEBUG_INFO: &str = ".debug_info section not present";
+const NO_GAIN: &str = "DWARF compression not beneficial";
+const NOTHING_SHARED: &str = "No suitable DWARF found for multifile optimization";
 
 /// Deduplicates debug info, as `dwindle dedup` does. The result is verified, and uncompressed
 #[derive(Parser)]
@@ -43,7 +50,7 @@ struct Flags {
     /// Print only errors
     #[arg(short, long)]
     quiet: bool,
-    /// Only warns: the multifile is linked by .gnu_debugaltlink all the same
+    /// Link the multifile by DWARF 5's .debug_sup, which only new debuggers read
     #[arg(short = '5', long)]
     dwarf_5: bool,
     #[command(flatten)]
@@ -52,7 +59,7 @@ struct Flags {
     #[arg(short, long, action = ArgAction::Version)]
     version: (),
     /// Print this help
-    #[arg(short = '?', long, action = ArgAction::Help)]
+    #[arg(long, action = ArgAction::Help)]
     help: (),
 }
 
@@ -93,32 +100,74 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
             complain(format_args!("{error:#}"));
             false
         }),
+        Err(error) if error.kind() == ErrorKind::UnknownArgument => {
+            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+            refuse_flag(&flag.unwrap_or_default());
+            false
+        }
         Err(error) => error.print().is_ok() && !error.use_stderr(),
     };
     if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+/// As getopt does, which also takes `-?` for a mistake.
+fn refuse_flag(flag: &str) {
+    match flag.strip_prefix('-') {
+        Some("?") => {}
+        Some(letter) if !letter.starts_with('-') => {
+            complain(format_args!("invalid option -- '{letter}'"));
+        }
+        _ => complain(format_args!("unrecognized option '{flag}'")),
+    }
+    let _ = write!(io::stderr(), "{}", Flags::command().render_help());
+}
+
 fn dedup(flags: Flags) -> anyhow::Result<bool> {
     anyhow::ensure!(flags.output.is_none() || flags.files.len() == 1, "-o takes a single file");
     let _tokens = process::start_pool(flags.jobs.and_then(NonZeroUsize::new), process::start())?;
-    if flags.dwarf_5 && flags.multifile.is_some() && !flags.quiet {
-        complain("-5 has no effect: the multifile is linked by .gnu_debugaltlink");
-    }
     let common = flags.multifile.map(|path| {
         let name = flags.multifile_name.or((!flags.relative).then(|| path.clone()));
-        Common { path, name, gcc_only: true }
+        let link = if flags.dwarf_5 { Link::Standard } else { Link::Gnu };
+        Common { path, name, gcc_only: true, link }
     });
-    let compresses = env::var_os(COMPRESS_VARIABLE).is_some_and(|value| value == "1");
-    let job = if compresses { Job::Shrink } else { Job::Dedup };
-    let options =
-        Options { job, common, needs_debug_info: flags.output.is_some(), ..Options::default() };
+    let (job, compress_strings) = match env::var(COMPRESS_VARIABLE).unwrap_or_default().as_str() {
+        "" | "0" => (Job::Dedup, false),
+        "strings" => (Job::Dedup, true),
+        "1" => (Job::Shrink, false),
+        _ => anyhow::bail!("{COMPRESS_VARIABLE} must be 0, 1 or strings"),
+    };
+    let options = Options {
+        job,
+        compress_strings,
+        common,
+        needs_debug_info: flags.output.is_some(),
+        needs_plain_input: job == Job::Dedup,
+        ..Options::default()
+    };
     let tasks = find_tasks(&flags.files, flags.output.as_deref())?;
     let reports = dwindle_shrink::run(&tasks, &options, &())?;
-    for report in reports.iter().filter(|_| !flags.quiet) {
-        for remark in messages::remarks(report) {
+    for report in reports.iter().filter(|report| !flags.quiet || has_failed(report)) {
+        for remark in remarks(report) {
             complain(format_args!("{}: {remark}", text::path(&report.path)));
         }
     }
-    messages::tell_failures(&reports);
-    Ok(!reports.iter().any(|report| matches!(report.outcome, Outcome::Failed(_))))
+    if let Some(common) = options.common.filter(|common| !flags.quiet && !common.path.exists()) {
+        complain(format_args!("{}: {NOTHING_SHARED}", text::path(&common.path)));
+    }
+    Ok(!reports.iter().any(has_failed))
+}
+
+fn has_failed(report: &Report) -> bool {
+    matches!(report.outcome, Outcome::Failed(_))
+}
+
+fn remarks(report: &Report) -> Vec<String> {
+    match &report.outcome {
+        Outcome::Skipped(Skip::NoDebugInfo { .. }) | Outcome::Failed(Error::NoDebugInfo) => {
+            vec![NO_DEBUG_INFO.into()]
+        }
+        Outcome::Unchanged(_) if report.notes.is_empty() => vec![NO_GAIN.into()],
+        Outcome::Failed(error) => vec![messages::failure(error)],
+        _ => messages::remarks(report).collect(),
+    }
 }

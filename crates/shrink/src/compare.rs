@@ -7,9 +7,8 @@ use dwindle_elf::{Archive, Contents, ElfFile, Error as FileError, Original, Sear
 use dwindle_verify::{CommonFile, CommonFiles, Input, MAX_DIFFERENCES};
 use rayon::prelude::*;
 
-use crate::Error;
 use crate::error::Result;
-use crate::rules::COMMON_LINK;
+use crate::{Error, link};
 
 /// The common file of this run, as read back from the disk.
 #[derive(Clone, Copy)]
@@ -28,7 +27,7 @@ pub fn compare_files(before: &Path, after: &Path, search: &Search) -> Result<Vec
                 rayon::join(|| Sections::load(old), || Sections::load(new));
             let old = Input { elf: old, sections: &old_sections.map_err(naming(before))? };
             let new = Input { elf: new, sections: &new_sections.map_err(naming(after))? };
-            if old.sections.get(COMMON_LINK) == new.sections.get(COMMON_LINK) {
+            if link::of(old.sections) == link::of(new.sections) {
                 return verify(&old, &new, CommonFiles::default());
             }
             with_common_file(before, &old, search, |before| {
@@ -51,7 +50,7 @@ fn with_common_file<T>(
     search: &Search,
     action: impl FnOnce(Option<&CommonFile>) -> Result<T>,
 ) -> Result<T> {
-    if input.sections.get(COMMON_LINK).is_empty() {
+    if link::of(input.sections).is_empty() {
         return action(None);
     }
     let found = search.supplement(path, input.elf).map_err(|it| Error::from(it).in_file(path))?;
@@ -78,7 +77,7 @@ pub(crate) fn loaded(
     common: Option<NewCommon>,
 ) -> Result<Vec<String>> {
     let sections = &Sections::load(after)?;
-    let common = common.filter(|common| sections.get(COMMON_LINK).ends_with(common.build_id));
+    let common = common.filter(|common| link::of(sections).ends_with(common.build_id));
     let common = CommonFiles { before: None, after: common.map(|common| common.file) };
     verify(before, &Input { elf: after, sections }, common)
 }
@@ -92,7 +91,9 @@ pub(crate) fn verify<'a>(
     after: &Input,
     common: CommonFiles<'a>,
 ) -> Result<Vec<String>> {
-    let differences = dwindle_verify::verify_with_common(before, after, common)?;
+    let [old, new] = [before.sections, after.sections].map(link::with_gnu_name);
+    let (before, after) = (Input { sections: &old, ..*before }, Input { sections: &new, ..*after });
+    let differences = dwindle_verify::verify_with_common(&before, &after, common)?;
     Ok(differences.iter().map(ToString::to_string).collect())
 }
 

@@ -12,6 +12,8 @@ pub enum Error {
     File(#[from] dwindle_elf::Error),
     #[error("no debug info")]
     NoDebugInfo,
+    #[error("its debug info is compressed: run dwindle shrink on it")]
+    Compressed,
     #[error("corrupt debug info: {0}")]
     CorruptDebugInfo(String),
     #[error("the result failed verification, which is a fault in dwindle: {0}")]
@@ -37,6 +39,10 @@ pub enum Error {
 impl Error {
     pub fn is_not_elf(&self) -> bool {
         matches!(self, Self::File(dwindle_elf::Error::NotElf))
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        matches!(self, Self::Lost(_)) || matches!(self, Self::In { cause, .. } if cause.is_lost())
     }
 
     pub(crate) fn in_file(self, path: impl Into<PathBuf>) -> Self {

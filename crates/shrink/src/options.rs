@@ -21,7 +21,7 @@ impl Job {
     }
 }
 
-/// A file for what several files share. They link it by `.gnu_debugaltlink`.
+/// A file for what several files share.
 #[derive(Clone, Debug)]
 pub struct Common {
     pub path: PathBuf,
@@ -29,6 +29,16 @@ pub struct Common {
     pub name: Option<PathBuf>,
     /// Leaves out what clang or rustc built: their own tools cannot follow the link.
     pub gcc_only: bool,
+    pub link: Link,
+}
+
+/// How files point into their common file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// `.gnu_debugaltlink` and GNU's forms, which more readers know.
+    Gnu,
+    /// `.debug_sup` and the forms of DWARF 5.
+    Standard,
 }
 
 /// Moves each program's debug info to a file of its own, under `.build-id` in this folder.
@@ -53,6 +63,8 @@ pub struct Options {
     pub job: Job,
     pub format: Format,
     pub level: Level,
+    /// Has [`Job::Dedup`] compress the strings, for a file that goes into a compressed package.
+    pub compress_strings: bool,
     /// Writes for readers that follow no references across units and read no compressed sections.
     /// `None` does so for firmware only.
     pub compat: Option<bool>,
@@ -62,6 +74,8 @@ pub struct Options {
     pub drop_signature: bool,
     /// Fails on a named file without debug info. Otherwise it is skipped.
     pub needs_debug_info: bool,
+    /// Fails on a file with compressed debug info, which would otherwise be stored plain and grow.
+    pub needs_plain_input: bool,
     /// The files were only just made and can be made again: they need no sync, and no debuglink
     /// holds their CRC-32.
     pub just_linked: bool,
@@ -79,6 +93,9 @@ impl Options {
     pub(crate) fn encoding(&self, compat: bool) -> Encoding {
         match self.job {
             Job::Shrink | Job::Compress if !compat => Encoding::Compressed(self.format, self.level),
+            Job::Dedup if self.compress_strings && !compat => {
+                Encoding::CompressedStrings(self.format, self.level)
+            }
             _ => Encoding::Plain,
         }
     }
@@ -90,10 +107,12 @@ impl Default for Options {
             job: Job::default(),
             format: Format::default(),
             level: Level::default(),
+            compress_strings: false,
             compat: None,
             verify: true,
             drop_signature: false,
             needs_debug_info: false,
+            needs_plain_input: false,
             just_linked: false,
             common: None,
             split: None,

@@ -88,6 +88,7 @@ impl fmt::Display for Skip {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
     NotDeduplicated(String),
+    NotShared(String),
     NotSplit(&'static str),
     CommonFileClosed,
     /// The output's relative link leads to `wanted`, where there is no file.
@@ -110,6 +111,9 @@ impl fmt::Display for Note {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NotDeduplicated(reason) => write!(formatter, "not deduplicated: {reason}"),
+            Self::NotShared(reason) => {
+                write!(formatter, "done on its own; with the common file, {reason}")
+            }
             Self::NotSplit(reason) => write!(formatter, "not split: {reason}"),
             Self::CommonFileClosed => formatter
                 .write_str("done on its own, because other inputs link the common file already"),

@@ -41,8 +41,14 @@ pub(crate) struct Findings {
 impl Rewrite<'_> {
     /// `done` is the file's part of a deduplication together with others.
     pub fn run(&self, done: Option<Deduplicated>, findings: &mut Findings) -> Result<Rewritten> {
+        let is_linked = matches!(&done, Some(Ok(Some(new))) if new.needs_common);
         match self.contents {
             Contents::Elf(elf) => match self.rewrite_elf(elf, done, findings) {
+                Err(error) if is_linked && error.is_lost() => {
+                    *findings = Findings::default();
+                    findings.notes.push(Note::NotShared(error.to_string()));
+                    self.run(None, findings)
+                }
                 // Compression alone is checked without decoding anything.
                 Err(Error::Unverified(
                     cause @ (Unreadable::Unit { side: Side::Before, .. }
@@ -66,6 +72,8 @@ impl Rewrite<'_> {
     ) -> Result<Rewritten> {
         if let Some(skip) = self.options.skip(elf) {
             return Ok(Rewritten::Skipped(skip));
+        } else if self.options.refuses_as_compressed(elf) {
+            return Err(Error::Compressed);
         }
         let (job, compat) = (self.options.job, self.options.is_compat(elf));
         let encoding = self.options.encoding(compat);
@@ -166,6 +174,9 @@ fn deduplicate(
         match done.unwrap_or_else(|| dwindle_dedup::deduplicate(sections, &options)) {
             Ok(rewritten) => return Ok(rewritten.map_or_else(Vec::new, |new| new.sections)),
             Err(DedupError::Corrupt(cause)) if has_mislabelled_line_table(sections) => cause,
+            Err(DedupError::Corrupt(_)) if sections.get(".debug_abbrev").is_empty() => {
+                return Err(Error::CorruptDebugInfo(".debug_abbrev not present".into()));
+            }
             Err(DedupError::Corrupt(cause)) => return Err(Error::CorruptDebugInfo(cause)),
             Err(DedupError::Unsupported(reason)) => reason,
         }

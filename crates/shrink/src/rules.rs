@@ -6,11 +6,17 @@ use crate::error::Result;
 use crate::{Job, Options, Skip};
 
 pub(crate) const COMMON_LINK: &str = ".gnu_debugaltlink";
+pub(crate) const STANDARD_COMMON_LINK: &str = ".debug_sup";
 pub(crate) const DEBUG_LINK: &str = ".gnu_debuglink";
 
 impl Options {
     pub(crate) fn is_compat(&self, elf: &ElfFile) -> bool {
         self.compat.unwrap_or_else(|| elf.is_firmware())
+    }
+
+    pub(crate) fn refuses_as_compressed(&self, elf: &ElfFile) -> bool {
+        let is_compressed = |section| matches!(elf.compression(section), Ok(Some(_)));
+        self.needs_plain_input && elf.debug_sections().any(is_compressed)
     }
 
     /// Why the file must be left alone, if it must.

@@ -3,7 +3,6 @@
 //! The common file is on disk before any file links it, and one that exists is never replaced. So
 //! a kill at any moment leaves each file whole: as it was, or with a link that holds.
 
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -18,7 +17,7 @@ use sha1::{Digest, Sha1};
 
 use crate::error::Result;
 use crate::rewrite::Deduplicated;
-use crate::rules::{COMMON_LINK, why_not_deduplicated};
+use crate::rules::why_not_deduplicated;
 use crate::tasks::{Work, make_folders};
 use crate::{Common, Error, Observer, Options, Report, Task};
 
@@ -66,8 +65,8 @@ pub(crate) fn share(
     for (index, task) in tasks.iter().enumerate() {
         // Whatever is wrong with a file, it is told when its turn comes.
         let Some((original, elf, is_signed)) = open(task) else { continue };
-        let link = elf.section(COMMON_LINK).map(|link| elf.raw_bytes(link));
-        if link.zip(old_id).is_some_and(|(link, id)| link.ends_with(id)) {
+        let link = elf.supplement_link().filter(|link| !link.path.as_os_str().is_empty());
+        if link.zip(old_id).is_some_and(|(link, id)| link.id == id) {
             return Ok(Shared { is_closed: true, ..Shared::default() });
         }
         let is_fit = (options.drop_signature || !is_signed) && can_join(&elf, options);
@@ -76,14 +75,15 @@ pub(crate) fn share(
         }
     }
     observer.started_together(members.len());
-    let (together, joined) = deduplicate(&members, common.gcc_only);
+    let (together, joined) = deduplicate(&members, common);
     let mut joined = joined.into_iter();
     members.retain(|_| joined.next() == Some(true));
 
     let mut shared = Shared::default();
     let mut id = Vec::new();
-    if let Some(new) = together.common {
+    if let Some(mut new) = together.common {
         id = build_id(&new.sections);
+        common.link.mark_common_file(&members[new.model].elf, &mut new.sections, &id);
         // It tells of every member, so it is as private as the most private of them.
         let mode = members.iter().fold(0o666, |mode, it| mode & it.original.metadata().mode());
         let frame = members[new.model].elf.frame_of_common_file(&id)?;
@@ -94,12 +94,11 @@ pub(crate) fn share(
         shared.report = Some(Report::created(common.path.clone(), &file, start));
         shared.file = Some(file);
     }
-    for (Member { task, original, link_name, .. }, mut result) in
+    for (Member { task, original, elf, link_name }, mut result) in
         members.into_iter().zip(together.files)
     {
         if let Ok(Some(Rewritten { sections, needs_common: true })) = &mut result {
-            let link = [link_name.as_os_str().as_bytes(), &[0], &id].concat();
-            sections.push((COMMON_LINK.into(), link));
+            common.link.add(&elf, sections, &link_name, &id);
         }
         shared.prepared.push((task, Prepared { original, result }));
     }
@@ -107,8 +106,9 @@ pub(crate) fn share(
 }
 
 /// Also says which members took part.
-fn deduplicate(members: &[Member], gcc_only: bool) -> (Together, Vec<bool>) {
-    let load = |member| load(member).filter(|sections| !gcc_only || is_from_gcc(sections));
+fn deduplicate(members: &[Member], common: &Common) -> (Together, Vec<bool>) {
+    let is_fit = |it: &Sections| common.link.suits(it) && (!common.gcc_only || is_from_gcc(it));
+    let load = |member| load(member).filter(is_fit);
     let loaded: Vec<_> = members.par_iter().map(load).collect();
     let files: Vec<_> = loaded.iter().flatten().collect();
     let together = rayon::scope(|_| dwindle_dedup::deduplicate_together(&files));
@@ -141,6 +141,7 @@ fn can_join(elf: &ElfFile, options: &Options) -> bool {
     elf.has_debug_info()
         && !options.is_compat(elf)
         && options.skip(elf).is_none()
+        && !options.refuses_as_compressed(elf)
         && matches!(why_not_deduplicated(elf), Ok(None))
 }
 

@@ -1,6 +1,6 @@
 //! Errors and hints.
 
-use dwindle_shrink::{Outcome, Report, Skip};
+use dwindle_shrink::{Error, Outcome, Report, Skip};
 
 use super::text::{self, complain};
 use super::totals::is_passed_over;
@@ -8,9 +8,13 @@ use super::totals::is_passed_over;
 pub fn tell_failures(reports: &[Report]) {
     for report in reports {
         if let Outcome::Failed(error) = &report.outcome {
-            complain(format_args!("{}: {error}; file left unchanged", text::path(&report.path)));
+            complain(format_args!("{}: {}", text::path(&report.path), failure(error)));
         }
     }
+}
+
+pub fn failure(error: &Error) -> String {
+    format!("{error}; file left unchanged")
 }
 
 /// Why the file was skipped, and its notes.

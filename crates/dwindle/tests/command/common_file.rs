@@ -186,3 +186,13 @@ fn link_that_a_reader_cannot_follow_is_reported() {
     }
     assert!(notes("shrink --compat tree/first").contains("pahole, probe-rs and defmt cannot"));
 }
+
+#[test]
+fn file_that_would_lose_something_through_the_link_is_done_on_its_own() {
+    require!("gcc", "gdb");
+    let scratch = with_tree();
+    scratch.run("dwindle dedup before -o earlier -m common; sed -i s/width_7/depth_7/ common");
+    let report = scratch.run("dwindle dedup tree -m common; rm common");
+    assert!(report.contains("tree/first: done on its own; with the common file"), "{report}");
+    expect_same_programs(&scratch, "tree");
+}

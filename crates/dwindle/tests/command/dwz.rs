@@ -19,7 +19,7 @@ fn with_shims() -> Scratch {
 fn exit_statuses_are_those_of_dwz() {
     require!("gcc", "dwz");
     let scratch = with_shims();
-    scratch.run("gcc *.c -o bare");
+    scratch.run("gcc *.c -o bare; gcc -g -gz *.c -o packed");
     let lines = [
         "",
         "a",
@@ -39,6 +39,9 @@ fn exit_statuses_are_those_of_dwz() {
         "-hqr -j 2 -l 999999 -L none --odr -m out a b",
         "-v",
         "--help",
+        "-?",
+        "packed",
+        "packed -o out",
     ];
     for line in lines {
         let status = |dwz| {
@@ -47,6 +50,48 @@ fn exit_statuses_are_those_of_dwz() {
         };
         assert_eq!(status("shims/dwz"), status("dwz"), "{line}");
     }
+}
+
+#[test]
+fn phrases_that_scripts_look_for_are_those_of_dwz() {
+    require!("gcc", "dwz", "objcopy");
+    let scratch = with_shims();
+    scratch.run("gcc *.c -o bare; objcopy -R .debug_abbrev tree/first broken");
+    let cases = [
+        ("$dwz bare", ".debug_info section not present"),
+        ("$dwz broken", ".debug_abbrev not present"),
+        ("cp tree/first a; $dwz a; $dwz a", "DWARF compression not beneficial"),
+        ("$dwz -x", "invalid option -- 'x'"),
+        ("$dwz --x", "unrecognized option '--x'"),
+    ];
+    for (line, phrase) in cases {
+        for dwz in ["dwz", "shims/dwz"] {
+            let outcome = scratch.try_run(&format!("dwz={dwz}; {line}"));
+            assert!(outcome.stderr.contains(phrase), "{dwz}: {outcome:?}");
+        }
+    }
+}
+
+#[test]
+fn dwarf_5_flag_gives_a_supplementary_file() {
+    require!("gcc", "readelf");
+    let scratch = with_shims();
+    scratch.run(
+        "cd tree; gcc -g -gdwarf64 ../*.c -o wide
+         for _ in 1 2; do ../shims/dwz -5 -r -m common first deep/second wide; done",
+    );
+    let dump =
+        |file| scratch.run(&format!("readelf -W -S -wN -wai --debug-dump=links {file} 2>&1"));
+    let (second, common) = (dump("tree/deep/second"), dump("tree/common"));
+    for phrase in ["DW_FORM_ref_sup4", "DW_FORM_strp_sup", ".debug_sup"] {
+        assert!(second.contains(phrase), "no {phrase} in {second}");
+    }
+    assert!(!second.contains("_alt") && !second.contains("altlink"), "{second}");
+    assert!(common.contains(".debug_sup") && common.contains("width_42"), "{common}");
+    assert!(!dump("tree/wide").contains(".debug_sup"));
+    scratch.run("dwindle verify before/deep/second tree/deep/second");
+    scratch.run("sed -i s/width_7/depth_7/ tree/common");
+    assert_eq!(scratch.try_run("dwindle verify before/first tree/first").code, Some(1));
 }
 
 #[test]
@@ -140,6 +185,8 @@ fn rpm_builds_with_the_macro() {
         ));
         assert!(is_debuggable(&scratch));
         assert_eq!(scratch.compression("debug"), format);
+        let strings = scratch.run("readelf -SW root/usr/lib/debug/.dwz/* | grep -w .debug_str");
+        assert!(strings.contains(" MSC "), "{strings}");
         assert!(!scratch.run("readelf -wi debug").contains("BUILD"));
     }
 }

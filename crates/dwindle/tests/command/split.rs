@@ -1,6 +1,6 @@
 //! `--split` and `--keep`.
 
-use dwindle_testkit::{Scratch, require};
+use dwindle_testkit::{Scratch, require, skip};
 
 use crate::common_file::with_tree;
 use crate::inspect::Inspect;
@@ -137,4 +137,41 @@ fn debug_files_can_share_a_common_file() {
     assert_eq!(report["total"]["created"], 3);
     let answer = scratch.run(&format!("mv made debug; {GDB} -ex 'ptype root' tree/deep/second"));
     assert!(answer.contains("long width_0;"), "{answer}");
+}
+
+const WITH_DEBUGINFOD: &str = r#"
+    ip link set lo up
+    debuginfod -d :memory: -p 8002 -c 1 -F debug > log 2>&1 &
+    trap "kill $!" EXIT
+    export DEBUGINFOD_URLS=http://127.0.0.1:8002 NO_PROXY='*' DEBUGINFOD_CACHE_PATH=$PWD/cache
+    # It answers 404 until it has scanned its folder.
+    for file in $(find debug -type f); do
+        for _ in $(seq 300); do
+            rm -rf cache; debuginfod-find debuginfo $file > /dev/null 2>&1 && break; sleep 0.2
+        done
+    done
+    rm -r cache
+    gdb -nx -batch -iex 'set debuginfod enabled on' -ex bt -ex 'p *shape' tree/first core > by-gdb
+    dwindle bt core -e tree/first > by-dwindle
+"#;
+
+#[test]
+fn core_of_a_stripped_program_is_read_through_debuginfod() {
+    require!("gcc", "gdb", "debuginfod", "debuginfod-find", "unshare", "ip");
+    let scratch = with_tree();
+    // Debian's server listens on every interface, so it gets a network that has only loopback.
+    if scratch.try_run("unshare -rn ip link set lo up").code != Some(0) {
+        return skip("no network namespace can be made");
+    }
+    scratch.write("with-debuginfod", WITH_DEBUGINFOD);
+    scratch.run(
+        "gdb -nx -batch -ex 'break measure_2' -ex run -ex 'gcore core' tree/first
+         dwindle shrink tree --split debug --keep none -m debug/.dwz/common
+         unshare -rn sh -e with-debuginfod",
+    );
+    for (file, value) in [("by-gdb", "width_0 = 0"), ("by-dwindle", "shape=0x")] {
+        let answer = scratch.run(&format!("cat {file}"));
+        let phrases = ["measure_2", "unit_2.c:3", "main.c:3", value];
+        assert!(phrases.iter().all(|phrase| answer.contains(phrase)), "{answer}");
+    }
 }

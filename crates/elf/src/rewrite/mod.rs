@@ -14,6 +14,8 @@ mod write;
 
 use dwindle_codec::{Format, Level};
 
+use crate::Section;
+
 pub(crate) use output::Output;
 pub use plan::Plan;
 
@@ -25,6 +27,22 @@ pub enum Encoding {
     /// A section that would grow is stored plain. One that is in this format already is kept,
     /// unless [`Level::Best`] makes it smaller.
     Compressed(Format, Level),
+    /// Only `.debug_str` is compressed. It shrinks the most, and costs the least when the whole
+    /// file is compressed again in a package.
+    CompressedStrings(Format, Level),
+}
+
+impl Encoding {
+    /// How this section is to be compressed, if at all.
+    fn of(self, section: &Section) -> Option<(Format, Level)> {
+        match self {
+            Self::Compressed(format, level) if section.is_debug() => Some((format, level)),
+            Self::CompressedStrings(format, level) if section.plain_name() == ".debug_str" => {
+                Self::Compressed(format, level).of(section)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What to change in a file.

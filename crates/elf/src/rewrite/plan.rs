@@ -75,9 +75,9 @@ impl ElfFile {
             return Ok(Content::Kept);
         }
         let compressed = Compressed::parse(self, section)?;
-        let is_right = match (compressed, encoding) {
-            (None, Encoding::Plain) => true,
-            (Some(old), Encoding::Compressed(format, level)) => {
+        let is_right = match (compressed, encoding.of(section)) {
+            (None, None) => true,
+            (Some(old), Some((format, level))) => {
                 old.format == format && section.has(elf::SHF_COMPRESSED) && level != Level::Best
             }
             _ => false,
@@ -153,11 +153,9 @@ impl Plan<'_> {
 
     /// Most compressed files keep a few tiny plain sections. Those alone must not cost a new file.
     fn may_change(&self, Entry { header, content }: &Entry) -> bool {
-        match (content, self.encoding) {
+        match (content, self.encoding.of(header)) {
             (Content::Kept, _) => false,
-            (Content::Recoded(None), Encoding::Compressed(format, level))
-                if header.size <= TRIAL_SIZE =>
-            {
+            (Content::Recoded(None), Some((format, level))) if header.size <= TRIAL_SIZE => {
                 let bytes = self.file.raw_bytes(header);
                 let overhead = compressed::encode_header(self.file, format, 0, 0).len() as u64;
                 let size = dwindle_codec::compress(bytes, format, level, &mut io::sink());

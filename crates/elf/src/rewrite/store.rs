@@ -58,7 +58,7 @@ impl Store<'_, '_, '_, '_> {
 
     fn recode(&mut self, old: &Section, compressed: Compressed) -> Result<Section> {
         let file = self.file;
-        let Encoding::Compressed(format, _) = self.encoding else {
+        let Some((format, _)) = self.encoding.of(old) else {
             self.changed = true;
             return place(self.output, old, compressed.alignment, |output| {
                 self.streams.write_next(output).map_err(|error| compressed::blame(old, error))
@@ -77,7 +77,7 @@ impl Store<'_, '_, '_, '_> {
 
     fn encode(&mut self, old: &Section, alignment: u64, plain: Plain) -> Result<Section> {
         let file = self.file;
-        if let (Encoding::Compressed(format, level), true) = (self.encoding, old.is_debug()) {
+        if let Some((format, level)) = self.encoding.of(old) {
             let header = compressed::encode_header(file, format, plain.len(), alignment);
             let start = self.output.mark();
             let stored = place(self.output, old, file.word_size(), |output| {

@@ -15,7 +15,7 @@ use dwindle_verify::{CommonFiles, Input};
 
 use crate::error::Result;
 use crate::rewrite::{Findings, Rewrite, Rewritten};
-use crate::rules::{COMMON_LINK, DEBUG_LINK};
+use crate::rules::{COMMON_LINK, DEBUG_LINK, STANDARD_COMMON_LINK};
 use crate::share::resolve;
 use crate::{Error, Keep, Report, Split, Step, compare};
 
@@ -34,7 +34,9 @@ impl Split {
         let link = elf.section(COMMON_LINK).map(|link| elf.raw_bytes(link));
         Some(match (elf.build_id().filter(|id| id.len() > 1), link) {
             (None, _) => Err("it has no build ID; link it with -Wl,--build-id"),
-            _ if elf.section(".debug_sup").is_some() => Err("it links a supplementary file"),
+            _ if elf.section(STANDARD_COMMON_LINK).is_some() => {
+                Err("it links a supplementary file")
+            }
             (_, Some(_)) if self.keep == Keep::Lines => Err("its names are in a common file"),
             (_, Some(link)) if !link.starts_with(b"/") => {
                 Err("the relative path to its common file would break")
@@ -57,7 +59,7 @@ impl Rewrite<'_> {
         // Rust's backtraces read no zstd.
         let encoding = match edit.encoding {
             Encoding::Compressed(_, level) => Encoding::Compressed(Format::Zlib, level),
-            Encoding::Plain => Encoding::Plain,
+            Encoding::Plain | Encoding::CompressedStrings(..) => Encoding::Plain,
         };
         let mut sections = self.stripped_sections(program, keep)?;
         (self.announce)(Step::Write);
