@@ -22,6 +22,8 @@ pub enum Kind {
     Program { function: &'static str, arguments: Option<&'static str> },
     /// A folder of debug files.
     Package,
+    /// A program that runs until it is killed, with a build that has only line tables beside it.
+    Server,
 }
 
 const DWZ_FOR_C: &str = "-l none -L none";
@@ -105,9 +107,7 @@ pub const INPUTS: &[Input] = &[
         name: "rust-release",
         dwz_flags: DWZ_FOR_C,
         kind: Kind::Program { function: "dwindle::process::start", arguments: Some("--version") },
-        recipe: r#"export CARGO_PROFILE_RELEASE_DEBUG=line-tables-only
-            build_dwindle --release; cp release/dwindle "$IN.lines"
-            export CARGO_PROFILE_RELEASE_DEBUG=2
+        recipe: r#"export CARGO_PROFILE_RELEASE_DEBUG=2
             build_dwindle --release; cp release/dwindle "$MADE""#,
     },
     Input {
@@ -117,6 +117,17 @@ pub const INPUTS: &[Input] = &[
         // A little optimization inlines much, which brings the debug info to over 100 MB.
         recipe: r#"export CARGO_PROFILE_DEV_OPT_LEVEL=1 CARGO_PROFILE_DEV_DEBUG=2
             build_dwindle; cp debug/dwindle "$MADE""#,
+    },
+    Input {
+        name: "rust-server",
+        dwz_flags: DWZ_FOR_C,
+        kind: Kind::Server,
+        recipe: r#"build() {
+                CARGO_PROFILE_RELEASE_DEBUG=$1 cargo build -q --locked --release --target-dir . \
+                    --manifest-path "$REPOSITORY/xtask/server/Cargo.toml"
+                cp release/server "$2"
+            }
+            build line-tables-only "$IN.lines"; build 2 "$MADE""#,
     },
     Input {
         name: "ceph",

@@ -5,6 +5,7 @@ mod bench;
 mod bt;
 mod inputs;
 mod judge;
+mod packages;
 mod publish;
 mod results;
 mod shell;
@@ -65,6 +66,11 @@ enum Task {
         #[command(flatten)]
         selection: Selection,
     },
+    /// Build real Debian packages and an rpm, with the stock steps and with dwindle's
+    Packages {
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// Write the tables and the chart again from the recorded figures
     Publish,
 }
@@ -120,6 +126,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bt(flags) => bt::run(&flags),
         Task::Cost { line } => bt::print_cost(&line),
         Task::Startup { selection } => startup::run(&selection.shell()?),
+        Task::Packages { selection } => packages::run(&selection.shell()?),
         Task::Publish => publish::all(&Results::load()?),
     }
 }

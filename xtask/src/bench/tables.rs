@@ -25,7 +25,8 @@ pub struct Tool {
 
 impl Table {
     pub fn covers(&self, input: &Input) -> bool {
-        (self.inputs.is_empty() && input.kind != Kind::Package) || self.inputs.contains(&input.name)
+        (self.inputs.is_empty() && matches!(input.kind, Kind::Program { .. }))
+            || self.inputs.contains(&input.name)
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &'static Tool> {
@@ -33,7 +34,7 @@ impl Table {
     }
 }
 
-const fn tool(name: &'static str, line: &'static str) -> Tool {
+pub const fn tool(name: &'static str, line: &'static str) -> Tool {
     Tool { name, line, may_lose: false }
 }
 
@@ -62,6 +63,17 @@ const DEDUP: Tool = tool("dwindle dedup", r#"dwindle dedup --no-verify "$IN" -o 
 const COMPRESS: Tool = tool("dwindle compress", r#"dwindle compress "$IN" -o out"#);
 const ELFCOMPRESS: Tool = tool("eu-elfcompress", r#"eu-elfcompress -t zlib "$IN" -o out"#);
 
+/// Fails unless the server prints the same backtrace after `--keep lines`.
+const SAME_PANIC: &str = r#"
+    trace() {
+        rm -f address; RUST_BACKTRACE=1 "$1" > address 2> printed &
+        for _ in $(seq 100); do [ -s address ] || sleep 0.1; done
+        curl -s --noproxy '*' "http://$(cat address)/notes/0" || true
+        kill $!; grep '^ ' printed
+    }
+    dwindle shrink -q "$IN" -o prepared --split between --keep lines; rm -r between
+    trace "$IN" > expected; grep -q main.rs expected; trace ./prepared | diff expected - >&2"#;
+
 pub const TABLES: &[Table] = &[
     table("shrink", &[&[SHRINK, PIPELINE, OBJCOPY]]),
     table("dedup", &[&[DEDUP, tool("dwz", r#"dwz $DWZ_FLAGS "$IN" -o out"#)]]),
@@ -89,7 +101,8 @@ pub const TABLES: &[Table] = &[
         )
     },
     Table {
-        inputs: &["rust-release"],
+        inputs: &["rust-server"],
+        setup: SAME_PANIC,
         ..table(
             "lines",
             &[&[

@@ -33,7 +33,7 @@ type Verdicts = BTreeMap<String, Result<Verdict, String>>;
 
 pub fn run(shell: &Shell, inputs: &[&Input]) -> Result<()> {
     let mut failed = Vec::new();
-    for input in inputs.iter().filter(|input| input.kind != Kind::Package) {
+    for input in inputs.iter().filter(|input| matches!(input.kind, Kind::Program { .. })) {
         let with_input = input.prepare(shell)?;
         with_input.run(SHRINK_THREE_WAYS)?;
         if let Kind::Program { arguments: Some(arguments), .. } = input.kind {
