@@ -91,9 +91,7 @@ pub(crate) fn verify<'a>(
     after: &Input,
     common: CommonFiles<'a>,
 ) -> Result<Vec<String>> {
-    let [old, new] = [before.sections, after.sections].map(link::with_gnu_name);
-    let (before, after) = (Input { sections: &old, ..*before }, Input { sections: &new, ..*after });
-    let differences = dwindle_verify::verify_with_common(&before, &after, common)?;
+    let differences = dwindle_verify::verify_with_common(before, after, common)?;
     Ok(differences.iter().map(ToString::to_string).collect())
 }
 

@@ -25,16 +25,6 @@ pub(crate) fn of<'a>(sections: &'a Sections) -> &'a [u8] {
     }
 }
 
-/// The same sections, with a standard link under GNU's name, which is the one that the checker
-/// knows. The values that lead through either link look the same.
-pub(crate) fn with_gnu_name<'a>(sections: &'a Sections) -> Sections<'a> {
-    let is_link = |name: &str| [COMMON_LINK, STANDARD_COMMON_LINK].contains(&name);
-    let others = sections.named.iter().filter(|(name, _)| !is_link(name));
-    let others = others.map(|(name, bytes)| (name.as_str(), &**bytes));
-    let links = [(COMMON_LINK, of(sections)), (STANDARD_COMMON_LINK, &[][..])];
-    sections.with(others.chain(links).map(|(name, bytes)| (name.into(), bytes.into())).collect())
-}
-
 impl Link {
     /// The standard has one form for each width of reference, and we write the narrow one.
     pub(crate) fn suits(self, sections: &Sections) -> bool {
