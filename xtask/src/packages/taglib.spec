@@ -22,7 +22,7 @@ make -C b %{?_smp_mflags}
 
 %install
 make -C b install DESTDIR=%{buildroot}
-rm -r %{buildroot}/usr/{include,lib64/pkgconfig,bin/taglib-config}
+(cd %{buildroot}/usr; rm -r include lib64/pkgconfig bin/taglib-config)
 # What dwz will be given, for timing that step.
 mkdir "$OUT/before"
 for file in $(find %{buildroot} -type f); do
