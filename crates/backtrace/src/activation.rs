@@ -7,7 +7,6 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::Values;
-use crate::machine::Registers;
 use crate::site::Site;
 use crate::space::Space;
 use crate::tail_calls::{self, Route};
@@ -15,7 +14,7 @@ use crate::unwind::{Call, Place};
 
 /// A function that has been entered and has not returned.
 pub struct Activation<'a> {
-    pub call: Call,
+    pub call: &'a Call,
     pub site: &'a Site<'a>,
     pub is_tail: bool,
     /// The way here from the nearest caller that has a frame.
@@ -41,11 +40,7 @@ impl<'a> Catalog<'a> {
         };
         let routes: Vec<_> = Vec::from_iter(pairs).into_par_iter().filter_map(route).collect();
         let jumps = routes.iter().flat_map(|(_, route)| &route.jumps);
-        catalog.look_up(
-            space,
-            jumps.map(|jump| (jump.instruction, jump.is_start)).collect(),
-            values,
-        );
+        catalog.look_up(space, jumps.map(Call::place).collect(), values);
         catalog.routes.extend(routes);
         catalog
     }
@@ -61,27 +56,17 @@ impl<'a> Catalog<'a> {
     }
 
     /// The innermost first.
-    pub fn activations(&self, calls: &[Call]) -> Vec<Activation<'_>> {
+    pub fn activations<'s>(&'s self, calls: &'s [Call]) -> Vec<Activation<'s>> {
         let mut activations = Vec::with_capacity(calls.len());
         for (index, callee) in calls.iter().enumerate() {
             let route =
                 calls.get(index + 1).and_then(|caller| self.routes.get(&pair(callee, caller)?));
-            let mut add = |call: Call, is_tail| {
+            let mut add = |call: &'s Call, is_tail| {
                 let site = &self.sites[&call.place()];
                 activations.push(Activation { call, site, is_tail, route });
             };
-            add(*callee, false);
-            for jump in route.iter().flat_map(|route| route.jumps.iter().rev()) {
-                let call = Call {
-                    address: jump.instruction.wrapping_add(u64::from(!jump.is_start)),
-                    is_interrupted: jump.is_start,
-                    is_signal: false,
-                    is_inferred: false,
-                    registers: Registers::UNKNOWN,
-                    frame_address: None,
-                };
-                add(call, true);
-            }
+            add(callee, false);
+            route.iter().flat_map(|it| it.jumps.iter().rev()).for_each(|jump| add(jump, true));
         }
         activations
     }

@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::ptr;
 
-use hashbrown::HashMap;
+use dwindle_dwarf::read::prefetch_locations;
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::activation::{Activation, Catalog};
@@ -26,9 +28,12 @@ struct Group<'a> {
 
 pub fn report(space: &Space, options: &Options) -> Report {
     let mut groups = unwind_and_group(space, options.each_thread);
-    groups.par_iter_mut().for_each(|group| cut_start_up(space, group));
+    prefetch(space, &groups, options.values);
+    groups.iter_mut().for_each(|group| cut_start_up(space, group));
     let calls: Vec<_> = groups.iter().map(|group| group.calls.as_slice()).collect();
     let catalog = Catalog::new(space, &calls, options.values);
+    let levels = catalog.sites().flat_map(|site| &site.levels);
+    prefetch_locations(levels.flat_map(|level| level.scope.locations()));
     let stacks = groups.into_par_iter().map(|group| stack(space, &catalog, group, options.values));
     let snapshot = space.snapshot;
     Report {
@@ -58,6 +63,20 @@ fn unwind_and_group<'a>(space: &'a Space, each_thread: bool) -> Vec<Group<'a>> {
         groups[place].threads.push(state.thread.clone());
     }
     groups
+}
+
+fn prefetch(space: &Space, groups: &[Group], values: Values) {
+    let instructions = groups.iter().flat_map(|group| &group.calls).map(Call::instruction);
+    let places = HashSet::<u64>::from_iter(instructions).into_iter().filter_map(|instruction| {
+        let (module, address) = space.module_at(instruction)?;
+        Some((module.program.as_ref()?, address))
+    });
+    let mut places: Vec<_> = places.collect();
+    places.sort_by_key(|&(program, _)| ptr::from_ref(program));
+    places.par_chunk_by(|one, next| ptr::eq(one.0, next.0)).for_each(|places| {
+        let addresses: Vec<_> = places.iter().map(|&(_, address)| address).collect();
+        places[0].0.symbolizer().prefetch(&addresses, values != Values::None);
+    });
 }
 
 /// Leaves out the code that calls `main`. It is never shown, and it often has no debug info, which it

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dwindle_dwarf::read::Entry;
-use dwindle_symbolize::Demangler;
+use dwindle_symbolize::{Code, Demangler, Frame, Symbol};
 use gimli::constants as dw;
 
 use crate::call_sites::{CallSite, entrance};
@@ -46,7 +46,14 @@ impl<'a> Site<'a> {
         let bias = module.map_or(0, |(_, address)| instruction.wrapping_sub(address));
         let mut site = Self { module, bias, call: None, levels: Vec::new(), fault: None };
         if let Some((Module { program: Some(program), .. }, address)) = site.module {
-            let mut code = program.symbolizer().code(address);
+            // rustc never describes this one, and proving that would take a look at every unit.
+            let mut code = match program.symbolizer().symbol(address) {
+                Some(Symbol { name: name @ b"__rust_try", .. }) => Code {
+                    frames: vec![Frame { function: Some(name), ..Frame::default() }],
+                    ..Code::default()
+                },
+                _ => program.symbolizer().code(address),
+            };
             if let Some(frame) = code.frames.first_mut().filter(|it| it.file.is_some())
                 && let Ok(Some(statement)) = program.symbolizer().statement(address, is_interrupted)
             {
@@ -88,7 +95,7 @@ impl<'a> Site<'a> {
 }
 
 /// The name in the source, and not that of an alias or of a part such as `parse.cold`.
-fn function_name(frame: &dwindle_symbolize::Frame, demangler: &mut Demangler) -> Option<String> {
+fn function_name(frame: &Frame, demangler: &mut Demangler) -> Option<String> {
     let is_mangled = |name: &[u8]| name.starts_with(b"_Z") || name.starts_with(b"_R");
     let entry = frame.entry.map(|entry| last_alias(entry).unwrap_or(entry));
     let described = entry.and_then(|entry| entry.linkage_name().ok().flatten());

@@ -45,7 +45,7 @@ pub struct Area {
     pub is_executable: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct MappedFile {
     pub range: Range<u64>,
     pub offset: u64,

@@ -9,9 +9,11 @@ use std::sync::OnceLock;
 use dwindle_dwarf::read::Entry;
 
 use crate::call_sites::{CallSite, entrance};
+use crate::machine::Registers;
 use crate::module::Module;
 use crate::site::Site;
 use crate::space::Space;
+use crate::unwind::Call;
 
 /// How many jumps one search may follow.
 const MAX_JUMPS: usize = 64;
@@ -19,7 +21,7 @@ const MAX_JUMPS: usize = 64;
 /// The way from a call to the function that is running.
 pub struct Route<'a> {
     /// The outermost first.
-    pub jumps: Vec<Jump>,
+    pub jumps: Vec<Call>,
     goal: Function<'a>,
     is_only_entry: OnceLock<bool>,
 }
@@ -33,13 +35,6 @@ impl Route<'_> {
             search.explore_from(self.goal).is_some() && search.found.is_empty()
         })
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct Jump {
-    pub instruction: u64,
-    /// Whether `instruction` is the jump's first byte, and not its last.
-    pub is_start: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -90,8 +85,8 @@ struct Search<'a> {
     goal: Function<'a>,
     jumps_left: usize,
     /// The functions that we are inside, and the jump that leaves each.
-    path: Vec<(u64, Jump)>,
-    found: Vec<Vec<Jump>>,
+    path: Vec<(u64, Call)>,
+    found: Vec<Vec<Call>>,
 }
 
 pub fn route<'a>(space: &'a Space, caller: &Site<'a>, callee: &Site<'a>) -> Option<Route<'a>> {
@@ -137,10 +132,11 @@ impl<'a> Search<'a> {
         for site in CallSite::tail_calls(function.entry)? {
             self.jumps_left = self.jumps_left.checked_sub(1)?;
             let instruction = site.instruction()?.wrapping_add(function.bias);
-            self.path.push((
-                function.start,
-                Jump { instruction, is_start: site.return_address().is_none() },
-            ));
+            // Without a return address, the debug info names the first byte of the jump.
+            let is_interrupted = site.return_address().is_none();
+            let address = instruction.wrapping_add(u64::from(!is_interrupted));
+            self.path
+                .push((function.start, Call::new(address, is_interrupted, Registers::UNKNOWN)));
             self.explore(self.destination(function, site)?)?;
             self.path.pop();
         }

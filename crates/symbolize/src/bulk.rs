@@ -1,5 +1,6 @@
 //! Many addresses at once: sorted by unit, so that each unit and function is read once, and in parallel.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use dwindle_dwarf::read::SectionId;
@@ -57,6 +58,29 @@ impl Symbolizer {
             },
             || debug.section(SectionId::DebugInfo).read_ahead(|| !is_done.load(Ordering::Relaxed)),
         );
+    }
+
+    /// Gets ready for questions about these addresses: too few for [`Self::for_each_code`] to pay, or
+    /// with more to be read of each. Uses the rayon pool.
+    pub fn prefetch(&self, addresses: &[u64], wants_locations: bool) {
+        let units = || {
+            let Ok(debug) = &self.debug else { return };
+            debug.expect_many_addresses();
+            let mut units = BTreeMap::<_, Vec<_>>::new();
+            for &address in addresses {
+                if let Ok(Some(unit)) = debug.listed_unit_at(address) {
+                    units.entry(unit).or_default().push(address);
+                }
+            }
+            debug.prefetch_units(&Vec::from_iter(units.keys().copied()), wants_locations);
+            let units = Vec::from_iter(units).into_par_iter().with_max_len(1);
+            let entries = units.flat_map_iter(|(unit, addresses)| {
+                self.reader(unit).prepare(&addresses, wants_locations)
+            });
+            debug.prefetch_links(entries.collect());
+        };
+        self.symbols.expect_few();
+        rayon::join(units, || self.symbols.build_index());
     }
 
     fn answer_by_unit<'s, Worker: Send>(

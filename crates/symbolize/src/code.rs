@@ -169,6 +169,28 @@ impl<'s> UnitReader<'s> {
         }
     }
 
+    /// Builds the indexes that these addresses repay, and returns the entries of their frames. A fault
+    /// comes up again with each address.
+    pub fn prepare(&mut self, addresses: &[u64], wants_parameters: bool) -> Vec<Entry<'s>> {
+        if let (Some(lines), [first, ..]) = (self.lines, addresses) {
+            lines.expect_many();
+            let _ = lines.row_at(*first);
+        }
+        self.functions.entries.expect_many();
+        let mut entries = Vec::new();
+        for &address in addresses {
+            let Ok(Some(function)) = self.function_at(address) else { continue };
+            let calls = self.inlines(function).at(address);
+            entries
+                .extend(calls.flat_map(|call| function.unit().entry(call.entry)).chain([function]));
+        }
+        let frames = entries.iter().filter(|_| wants_parameters);
+        let children = frames.flat_map(|frame| frame.children()).flatten();
+        let parameters: Vec<_> =
+            children.filter(|it| it.tag() == dw::DW_TAG_formal_parameter).collect();
+        [entries, parameters].concat()
+    }
+
     pub fn function_at(&self, address: u64) -> Result<Option<Entry<'s>>, Error> {
         let Some(unit) = self.unit else { return self.fault.clone().map_or(Ok(None), Err) };
         let offset = self.functions.entries.find(address, |offer| {

@@ -1,14 +1,18 @@
 //! Finds the symbol for an address: by one pass over the table at first, and from an index after that.
 
 use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use dwindle_dwarf::read::Memo;
 use dwindle_elf::{ElfFile, Section};
 use hashbrown::DefaultHashBuilder;
-use object::elf;
+use object::{Endianness, elf};
 
 use crate::Demangler;
+
+/// Hashing every name costs about as much as this many searches through them.
+const SEARCHES_BEFORE_INDEX: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol<'s> {
@@ -37,6 +41,9 @@ pub(crate) struct Symbols {
     /// The hash of each name, mangled and then plain, with its place in `index`.
     by_name: [OnceLock<Vec<(u64, usize)>>; 2],
     hasher: DefaultHashBuilder,
+    searches: AtomicUsize,
+    expects_few: AtomicBool,
+    copies: Memo<(u32, u32), Vec<u8>>,
 }
 
 struct Table {
@@ -89,6 +96,7 @@ impl Symbols {
 
     fn in_tables(tables: impl IntoIterator<Item = Table>) -> Self {
         let (was_asked, first_names, index, by_name, hasher) = Default::default();
+        let (searches, expects_few, copies) = Default::default();
         Self {
             tables: tables.into_iter().collect(),
             was_asked,
@@ -96,6 +104,9 @@ impl Symbols {
             index,
             by_name,
             hasher,
+            searches,
+            expects_few,
+            copies,
         }
     }
 
@@ -133,6 +144,10 @@ impl Symbols {
     pub fn named(&self, name: &[u8]) -> Vec<Symbol<'_>> {
         // Demangling all names is slow, and only these characters can call for it.
         let is_plain = name.iter().any(|byte| b":(".contains(byte));
+        self.expects_few.store(false, Ordering::Relaxed);
+        if !is_plain && self.searches.fetch_add(1, Ordering::Relaxed) < SEARCHES_BEFORE_INDEX {
+            return self.search(name);
+        }
         let mut demangler = Demangler::default();
         let hashes = self.by_name[usize::from(is_plain)].get_or_init(|| {
             let hash = |it: Symbol| self.hasher.hash_one(spell(&mut demangler, it.name, is_plain));
@@ -148,13 +163,33 @@ impl Symbols {
         alike.filter(|symbol| spell(&mut demangler, symbol.name, is_plain) == name).collect()
     }
 
+    /// Finds a name among the strings, and then the symbols that point to it.
+    fn search(&self, name: &[u8]) -> Vec<Symbol<'_>> {
+        let (text, mut places) = ([name, b"\0"].concat(), Vec::new());
+        for (Table { file, section, .. }, table) in self.tables.iter().zip(0u32..) {
+            let strings = file.sections().get(section.link as usize).map(|it| file.raw_bytes(it));
+            let found = memchr::memmem::find_iter(strings.unwrap_or_default(), &text);
+            places.extend(found.map(|at| (table, at)));
+        }
+        let is_named = |it: &&Record| places.binary_search(&(it.table, it.name as usize)).is_ok();
+        let records = if places.is_empty() { &[] } else { self.index() };
+        records.iter().filter(is_named).map(|&record| self.symbol(record)).collect()
+    }
+
+    /// Few names will be read, so they are copied: the mapping would bring in megabytes around each.
+    pub fn expect_few(&self) {
+        self.expects_few.store(true, Ordering::Relaxed);
+    }
+
     pub fn build_index(&self) {
         self.index();
     }
 
     fn index(&self) -> &[Record] {
         self.index.get_or_init(|| {
-            let mut records = Vec::new();
+            let size = self.tables.iter().map(|table| table.section.size).sum::<u64>();
+            let mut records =
+                Vec::with_capacity(size as usize / size_of::<elf::Sym64<Endianness>>());
             self.for_each(|record| records.push(record));
             records.sort_by_key(Record::rank);
             records
@@ -163,8 +198,10 @@ impl Symbols {
 
     fn symbol(&self, record: Record) -> Symbol<'_> {
         let Table { file, section, .. } = &self.tables[record.table as usize];
-        let [name, file_name] =
-            [record.name, record.file_name].map(|it| file.symbol_name(section, it));
+        let copy = |it| self.copies.get((record.table, it), || file.read_symbol_name(section, it));
+        let is_few = self.expects_few.load(Ordering::Relaxed);
+        let [name, file_name] = [record.name, record.file_name]
+            .map(|it| if is_few { copy(it) } else { file.symbol_name(section, it) });
         self.with_names(record, name, file_name)
     }
 

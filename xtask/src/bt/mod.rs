@@ -29,9 +29,9 @@ pub struct Flags {
     /// Measure only these tables, and keep the others' figures
     #[arg(long, value_delimiter = ',', value_parser = ["agreement", "speed", "pause", "scale"])]
     tables: Vec<String>,
-    /// Time only dwindle, and keep the peers' figures
-    #[arg(long)]
-    no_peers: bool,
+    /// Time only the tools whose names start so, and keep the others' figures
+    #[arg(long, value_delimiter = ',', value_parser = ["dwindle", "gdb", "eu-stack", "drgn"])]
+    tools: Vec<String>,
     /// Start each measurement through this program, such as one that waits for a quiet machine
     #[arg(long, value_name = "PROGRAM", default_value = "env")]
     under: String,
@@ -45,7 +45,7 @@ pub struct Flags {
 
 pub fn run(flags: &Flags) -> Result<()> {
     let shell = Shell::with_dwindle(&flags.work, flags.dwindle.as_deref())?;
-    let timer = Timer { under: &flags.under, has_peers: !flags.no_peers };
+    let timer = Timer { under: &flags.under, tools: &flags.tools };
     let wants = |table| is_selected(&flags.tables, table);
     let targets = TARGETS.iter().filter(|it| is_selected(&flags.targets, it.name));
     for target in targets.filter(|_| wants("agreement") || wants("speed")) {
@@ -87,12 +87,16 @@ fn agreement(shell: &Shell) -> Result<String> {
     };
     let mut rows = Vec::new();
     for files in ["compressed", "shrunk"] {
-        let judge::Verdict { frames, values, wrong, remarks } = verdict(files)?;
+        let judge::Verdict { frames, extra_frames, values, wrong, remarks } = verdict(files)?;
         remarks.iter().for_each(|remark| eprintln!("{files}: {remark}"));
         let share = |[part, all]: [usize; 2]| {
             format!("{part} of {all} ({:.1}%)", 100.0 * part as f64 / all as f64)
         };
-        rows.push(format!("{files} | {} | {} | {wrong}", share(frames), share(values)));
+        rows.push(format!(
+            "{files} | {} | {extra_frames} | {} | {wrong}",
+            share(frames),
+            share(values)
+        ));
     }
     Ok(rows.join(" |\n| | "))
 }

@@ -35,7 +35,13 @@ pub fn record(change: impl FnOnce(&mut Record)) -> Result<()> {
     for (name, rows) in [
         ("ratios", ratios),
         ("costs", costs),
-        ("agreement", headed("server | files | frames | values | wrong", rows(&record.agreement))),
+        (
+            "agreement",
+            headed(
+                "server | files | gdb's frames | others | gdb's values | wrong",
+                rows(&record.agreement),
+            ),
+        ),
         ("pause", headed("tool | median ms | worst ms", rows(&record.pause))),
         ("scale", headed("case | ms | peak MB", rows(&record.scale))),
     ] {

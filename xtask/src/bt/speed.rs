@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::record::record;
 use crate::bench::measure::once;
+use crate::is_selected;
 use crate::publish::number;
 use crate::results::Cost;
 use crate::shell::Shell;
@@ -68,7 +69,7 @@ fn line(tool: &str, is_live: bool) -> String {
 
 pub struct Timer<'a> {
     pub under: &'a str,
-    pub has_peers: bool,
+    pub tools: &'a [String],
 }
 
 impl Timer<'_> {
@@ -98,7 +99,9 @@ pub fn measure(shell: &Shell, timer: &Timer, target: &str) -> Result<()> {
     let shell = shell.with("DWINDLE_CACHE_DIR", shell.path("cache"));
     for (source, is_live) in [("core", false), ("live", true)] {
         for (tool, files) in RUNS {
-            if !(timer.has_peers || tool.starts_with("dwindle")) || is_live && tool == "drgn" {
+            if !is_selected(timer.tools, tool.split([' ', ',']).next().unwrap_or(tool))
+                || is_live && tool == "drgn"
+            {
                 continue;
             }
             let (shell, line) = (shell.with("FILES", shell.path(files)), line(tool, is_live));

@@ -9,7 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#define NAP 1000
+
 static atomic_long longest_gap;
+static atomic_int is_asked;
 
 static long microseconds(void) {
     struct timespec now;
@@ -17,15 +20,20 @@ static long microseconds(void) {
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-// Notes how much too long a sleep of a millisecond has ever taken.
+static void ask(int number) {
+    is_asked = 1;
+}
+
+// Notes how much too long a nap has taken. Each SIGUSR1 prints the most since the one before.
 static void *watch(void *unused) {
     struct sched_param first = {1};
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &first);
     for (long before = microseconds(), now;; before = now) {
-        usleep(1000);
+        usleep(NAP);
         now = microseconds();
-        long gap = now - before - 1000, known = longest_gap;
+        long gap = now - before - NAP, known = longest_gap;
         while (gap > known && !atomic_compare_exchange_weak(&longest_gap, &known, gap)) {}
+        if (atomic_exchange(&is_asked, 0)) dprintf(1, "%ld\n", atomic_exchange(&longest_gap, 0));
     }
     return unused;
 }
@@ -35,31 +43,27 @@ static void *idle(void *unused) {
     return unused;
 }
 
-// Each SIGUSR1 prints the longest gap since the one before.
-static int dive(int depth, const char *from_heap, sigset_t *signals) {
-    if (depth > 0) return dive(depth - 1, from_heap, signals) + 1;
-    for (int number; !sigwait(signals, &number);) {
-        dprintf(1, "%ld\n", atomic_exchange(&longest_gap, 0));
-    }
-    return 0;
+static int dive(int depth, const char *from_heap, void *(*work)(void *)) {
+    return depth > 0 ? dive(depth - 1, from_heap, work) + 1 : !work(0);
 }
 
 int main(int count, char **words) {
     int size = atoi(words[2]), is_deep = !strcmp(words[1], "frames");
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &signals, 0);
+    void *(*work)(void *) = strcmp(words[1], "watch") ? idle : watch;
+    signal(SIGUSR1, ask);
     if (!strcmp(words[1], "gigabytes")) {
         // The kernel leaves holes in the core for pages that were never touched.
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         char *heap = mmap(0, size * 1000000000L, PROT_READ | PROT_WRITE, flags, -1, 0);
-        for (long at = 0; at < size * 1000000000L; at += 100000) heap[at] = 1;
+        for (long at = 0; at < size * 1000000000L; at += 1000000) heap[at] = 1;
         abort();
     }
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 20);
     for (int i = 1; i < size && !is_deep; i++) {
         pthread_t thread;
-        pthread_create(&thread, 0, strcmp(words[1], "watch") ? idle : watch, 0);
+        pthread_create(&thread, &small, work, 0);
     }
-    return dive(is_deep ? size : 0, strdup("a string"), &signals);
+    return dive(is_deep ? size : 0, strdup("a string"), work);
 }

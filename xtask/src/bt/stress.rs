@@ -50,7 +50,8 @@ pub fn scale(shell: &Shell, timer: &Timer) -> Result<()> {
     };
     let move_core = "[ -f core ] || mv core.* core";
     for (name, shape) in [("5,000 threads", "threads 5000"), ("100,000 frames", "frames 100000")] {
-        let line = format!("rm -f core*; ulimit -c unlimited; exec ./stress {shape}");
+        shell.run("rm -f core*")?;
+        let line = format!("ulimit -c unlimited; exec ./stress {shape}");
         let mut running = Running::start(shell, &line, 2)?;
         measure(&running.shell, format!("{name}, live"), "dwindle bt --no-cache -p $PID")?;
         running.shell.run("kill -ABRT $PID")?;

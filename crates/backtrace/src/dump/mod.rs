@@ -15,7 +15,7 @@ use object::{LittleEndian, elf};
 
 use crate::headers::{self, Header, RawSegment, field, has_flag, loaded};
 use crate::machine::{Machine, RED_ZONE};
-use crate::memory::{Extent, Memory, Store};
+use crate::memory::{CoreFile, Extent, Memory, Store};
 use crate::snapshot::{Area, MappedFile, Snapshot, VDSO};
 use crate::{Error, Result, module};
 use notes::Notes;
@@ -122,6 +122,7 @@ pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
             "{dropped} bytes outside the stacks were passed over; set TMPDIR to a disk with room"
         )
     });
+    let core = CoreFile { file, gaps, blocks: Default::default() };
     Ok(Snapshot {
         machine,
         pid: notes.pid.unwrap_or(notes.threads[0].thread.id),
@@ -131,7 +132,7 @@ pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
         areas,
         executable: program.map(|file| file.path.clone()),
         files,
-        memory: Memory { extents: extents.collect(), store: Store::Core { file, gaps } },
+        memory: Memory { extents: extents.collect(), store: Store::Core(core.into()) },
         proc_folder: None,
         notes: truncated.into_iter().chain(unnamed).chain(dropped).collect(),
     })

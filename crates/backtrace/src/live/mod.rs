@@ -18,6 +18,8 @@ use crate::{Error, Result, Thread};
 
 /// How much of each stack is copied unasked. A stack may lie in a mapping of gigabytes.
 const STACK_TOP: u64 = 256 << 10;
+const USUAL_STACK: u64 = 12 << 10;
+const MAX_PREPARED: u64 = 256 << 20;
 const MAX_COPY: usize = 2 << 30;
 
 /// The root folder of a process that sees other mounts than we do.
@@ -27,8 +29,19 @@ pub fn foreign_root(pid: u32) -> Option<PathBuf> {
 }
 
 /// Copies registers, the tops of the stacks, what identifies each library, and the `wanted` memory.
+///
+/// Mappings seldom change, so they are read before the stop and checked after it. Only if they did
+/// change is the process stopped again, and for longer.
 pub fn capture(pid: u32, wanted: &[Range<u64>]) -> Result<Snapshot> {
-    let mut snapshot = stop::while_stopped(pid, |threads| copy(pid, threads, wanted))?;
+    let early = survey(pid, wanted)?;
+    let mut snapshot = stop::while_stopped(pid, |threads| copy(early, threads, wanted))?;
+    let has_stack =
+        |it: &ThreadState| top(&snapshot, it).is_none_or(|it| snapshot.area_at(it).is_some());
+    let has_changed = procfs::mappings(pid).is_ok_and(|(_, _, files)| files != snapshot.files);
+    if has_changed || !snapshot.threads.iter().all(has_stack) {
+        let late = |threads| copy(survey(pid, wanted)?, threads, wanted);
+        snapshot = stop::while_stopped(pid, late)?;
+    }
     for state in &mut snapshot.threads {
         state.thread.name = procfs::name(state.thread.id);
     }
@@ -36,10 +49,39 @@ pub fn capture(pid: u32, wanted: &[Range<u64>]) -> Result<Snapshot> {
     Ok(snapshot)
 }
 
-fn copy(pid: u32, stopped: stop::Threads, wanted: &[Range<u64>]) -> Result<Snapshot> {
-    let unsupported = || Error::Unsupported("only x86-64 and AArch64 processes are supported");
-    let machine = Machine::HOST.ok_or_else(unsupported)?;
-    let mut threads = Vec::new();
+fn unsupported() -> Error {
+    Error::Unsupported("only x86-64 and AArch64 processes are supported")
+}
+
+/// All but the threads, with room for their stacks.
+fn survey(pid: u32, wanted: &[Range<u64>]) -> Result<Snapshot> {
+    let (living, areas, files) = procfs::mappings(pid)?;
+    let stacks = procfs::threads(pid).map_or(0, |it| it.len()) as u64 * USUAL_STACK;
+    let room = wanted.iter().fold(stacks, |sum, it| sum + (it.end - it.start));
+    let mut snapshot = Snapshot {
+        machine: Machine::HOST.ok_or_else(unsupported)?,
+        pid,
+        name: None,
+        signal: None,
+        threads: Vec::new(),
+        areas,
+        files,
+        memory: Memory { extents: Vec::new(), store: Store::Copy(Vec::new()) },
+        executable: fs::read_link(procfs::folder(living).join("exe")).ok(),
+        proc_folder: Some(procfs::folder(living)),
+        notes: Vec::new(),
+    };
+    let ranges = identities(&snapshot).collect();
+    add_memory(&mut snapshot.memory, living, ranges);
+    if let Store::Copy(bytes) = &mut snapshot.memory.store {
+        // Written once now, these pages cost no faults during the stop.
+        bytes.resize(bytes.len() + room.min(MAX_PREPARED) as usize, 0);
+    }
+    Ok(snapshot)
+}
+
+fn copy(mut snapshot: Snapshot, stopped: stop::Threads, wanted: &[Range<u64>]) -> Result<Snapshot> {
+    let (machine, pid) = (snapshot.machine, snapshot.pid);
     for (id, bytes) in stopped {
         let apart = || field(&kernel::registers(id, kernel::AARCH64_THREAD_POINTER).ok()?, 0, 8);
         let thread_pointer =
@@ -49,44 +91,26 @@ fn copy(pid: u32, stopped: stop::Threads, wanted: &[Range<u64>]) -> Result<Snaps
         if registers.is_some() || !procfs::has_ended(id) {
             let blocked = registers.is_none().then(|| procfs::blocked(id));
             let vectors = kernel::registers(id, kernel::VECTOR_REGISTERS).unwrap_or_default();
-            threads.push(ThreadState {
-                thread: Thread { id, name: None, blocked },
-                registers,
-                vectors,
-                thread_pointer,
-            });
+            let thread = Thread { id, name: None, blocked };
+            snapshot.threads.push(ThreadState { thread, registers, vectors, thread_pointer });
         }
     }
-    threads.sort_by_key(|state| state.thread.id != pid);
-    // A main thread that has ended has no mappings any more.
-    let living = threads.first().ok_or(Error::NoProcess)?.thread.id;
-    let (areas, files) = procfs::mappings(living)?;
-    let mut snapshot = Snapshot {
-        machine,
-        pid,
-        name: None,
-        signal: None,
-        threads,
-        areas,
-        files,
-        memory: Memory { extents: Vec::new(), store: Store::Copy(Vec::new()) },
-        executable: fs::read_link(procfs::folder(living).join("exe")).ok(),
-        proc_folder: Some(procfs::folder(living)),
-        notes: Vec::new(),
-    };
-    let ranges = stack_tops(&snapshot).chain(identities(&snapshot)).chain(wanted.iter().cloned());
-    snapshot.memory = copy_memory(living, ranges.collect());
+    snapshot.threads.sort_by_key(|state| state.thread.id != pid);
+    let living = snapshot.threads.first().ok_or(Error::NoProcess)?.thread.id;
+    let ranges = stack_tops(&snapshot).chain(wanted.iter().cloned()).collect();
+    add_memory(&mut snapshot.memory, living, ranges);
     Ok(snapshot)
+}
+
+fn top(snapshot: &Snapshot, state: &ThreadState) -> Option<u64> {
+    state.registers?.get(snapshot.machine.stack_pointer())
 }
 
 fn stack_tops(snapshot: &Snapshot) -> impl Iterator<Item = Range<u64>> {
     snapshot.threads.iter().filter_map(|state| {
-        let top = state.registers?.get(snapshot.machine.stack_pointer())?;
-        let area = &snapshot.area_at(top)?.range;
-        Some(
-            top.saturating_sub(RED_ZONE).max(area.start)
-                ..top.saturating_add(STACK_TOP).min(area.end),
-        )
+        let top = top(snapshot, state)?;
+        let Range { start, end } = snapshot.area_at(top)?.range;
+        Some(top.saturating_sub(RED_ZONE).max(start)..top.saturating_add(STACK_TOP).min(end))
     })
 }
 
@@ -101,19 +125,21 @@ fn identities(snapshot: &Snapshot) -> impl Iterator<Item = Range<u64>> {
     })
 }
 
-fn copy_memory(thread: u32, mut ranges: Vec<Range<u64>>) -> Memory {
+fn add_memory(Memory { extents, store }: &mut Memory, thread: u32, mut ranges: Vec<Range<u64>>) {
+    let Store::Copy(bytes) = store else { return };
     ranges.sort_by_key(|range| range.start);
-    let (mut extents, mut bytes, mut done) = (Vec::new(), Vec::new(), 0);
+    let mut used = extents.iter().map(|it| (it.range.end - it.range.start) as usize).sum();
+    let mut done = 0;
     for range in ranges {
-        let (start, offset) = (range.start.max(done), bytes.len());
-        let len = (range.end.saturating_sub(start) as usize).min(MAX_COPY - offset);
+        let start = range.start.max(done);
+        let len = (range.end.saturating_sub(start) as usize).min(MAX_COPY - used);
+        bytes.resize(bytes.len().max(used + len), 0);
+        let len = kernel::read_memory(thread, start, &mut bytes[used..used + len]);
         if len > 0 {
-            bytes.resize(offset + len, 0);
-            let len = kernel::read_memory(thread, start, &mut bytes[offset..]);
-            bytes.truncate(offset + len);
             done = start + len as u64;
-            extents.push(Extent { range: start..done, offset: offset as u64 });
+            extents.push(Extent { range: start..done, offset: used as u64 });
+            used += len;
         }
     }
-    Memory { extents, store: Store::Copy(bytes) }
+    extents.sort_by_key(|extent| extent.range.start);
 }

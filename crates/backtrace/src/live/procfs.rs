@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::{fs, io};
+use std::{fs, io, iter};
 
-use crate::Blocked;
 use crate::snapshot::{Area, MappedFile, VDSO};
+use crate::{Blocked, Error, Result};
 
 pub fn folder(id: u32) -> PathBuf {
     format!("/proc/{id}").into()
@@ -49,10 +49,22 @@ pub fn blocked(thread: u32) -> Blocked {
     }
 }
 
-pub fn mappings(thread: u32) -> io::Result<(Vec<Area>, Vec<MappedFile>)> {
-    let maps = fs::read(folder(thread).join("maps"))?;
-    let (areas, files): (_, Vec<_>) = maps.split(|&it| it == b'\n').filter_map(mapping).unzip();
-    Ok((areas, files.into_iter().flatten().collect()))
+/// With a thread through which they were read: a main thread that has ended has none any more.
+pub fn mappings(pid: u32) -> Result<(u32, Vec<Area>, Vec<MappedFile>)> {
+    let others = iter::once_with(|| threads(pid)).flatten().flatten();
+    for thread in iter::once(pid).chain(others) {
+        let maps = match fs::read(folder(thread).join("maps")) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return Err(Error::NotPermitted);
+            }
+            maps => maps.unwrap_or_default(),
+        };
+        let (areas, files): (_, Vec<_>) = maps.split(|&it| it == b'\n').filter_map(mapping).unzip();
+        if !files.is_empty() {
+            return Ok((thread, areas, files.into_iter().flatten().collect()));
+        }
+    }
+    Err(Error::NoProcess)
 }
 
 fn mapping(line: &[u8]) -> Option<(Area, Option<MappedFile>)> {

@@ -18,6 +18,9 @@ use crate::{Error, Result};
 const SLEEPER_DEADLINE: Duration = Duration::from_millis(10);
 /// How long they wait for one that only needs a processor.
 const DEADLINE: Duration = Duration::from_secs(1);
+const REAP_INTERVAL: Duration = Duration::from_millis(50);
+/// Most threads stop sooner than a sleep of ours would end.
+const EAGER_TIME: Duration = Duration::from_millis(1);
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
 /// By thread: its general registers, if it has stopped.
@@ -37,7 +40,7 @@ pub fn while_stopped<T: Send>(
     let (tracer, result) = thread::scope(|scope| {
         let tracer = thread::Builder::new().spawn_scoped(scope, trace)?;
         // During an `exec`, seizing waits for the `exec`, and that waits for us to reap those it ended.
-        while has_seized.recv_timeout(SLEEPER_DEADLINE) == Err(RecvTimeoutError::Timeout) {
+        while has_seized.recv_timeout(REAP_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             let others = procfs::threads(pid).into_iter().flatten().filter(|&id| id != pid);
             others.for_each(kernel::reap);
         }
@@ -96,7 +99,10 @@ fn await_stops(mut running: Vec<u32>, start: Instant, threads: &mut Threads) {
             waited > SLEEPER_DEADLINE && running.iter().all(|&id| procfs::cannot_stop(id));
         if running.is_empty() || is_futile || waited > DEADLINE {
             return;
+        } else if waited < EAGER_TIME {
+            thread::yield_now();
+        } else {
+            thread::sleep(POLL_INTERVAL);
         }
-        thread::sleep(POLL_INTERVAL);
     }
 }

@@ -33,6 +33,11 @@ pub struct Call {
 pub type Place = (u64, bool);
 
 impl Call {
+    pub fn new(address: u64, is_interrupted: bool, registers: Registers) -> Self {
+        let (is_signal, is_inferred, frame_address) = Default::default();
+        Self { address, is_interrupted, is_signal, is_inferred, registers, frame_address }
+    }
+
     pub fn place(&self) -> Place {
         (self.instruction(), self.is_interrupted)
     }
@@ -63,14 +68,7 @@ impl<'a> Unwinder<'a> {
         let end = loop {
             let Some(address) = registers.get(machine.program_counter()) else { break None };
             let address = machine.code_address(address);
-            let mut call = Call {
-                address,
-                is_interrupted,
-                is_signal: false,
-                is_inferred,
-                registers,
-                frame_address: None,
-            };
+            let mut call = Call { is_inferred, ..Call::new(address, is_interrupted, registers) };
             if !is_interrupted
                 && !snapshot.may_be_code(call.instruction())
                 && !self.returns_from_signal(address)

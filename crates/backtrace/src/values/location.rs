@@ -53,7 +53,7 @@ impl<'a> Context<'a> {
     }
 
     fn call(&self) -> &'a Call {
-        &self.activations[0].call
+        self.activations[0].call
     }
 
     fn bias(&self) -> u64 {

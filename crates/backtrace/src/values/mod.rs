@@ -8,7 +8,7 @@ mod object;
 mod print;
 mod scalar;
 
-use dwindle_dwarf::read::{Entry, Error};
+use dwindle_dwarf::read::{Entry, Error, Unit, Value};
 use gimli::constants as dw;
 pub use location::Context;
 use print::Printer;
@@ -72,6 +72,11 @@ impl<'a> Scope<'a> {
             }
         }
         Ok(())
+    }
+
+    pub fn locations(&self) -> impl Iterator<Item = (Unit<'a>, Value<'a>)> {
+        let entries = self.arguments.iter().chain(&self.locals).map(|&(_, entry)| entry);
+        entries.filter_map(|entry| Some((entry.unit(), entry.value(dw::DW_AT_location)?)))
     }
 
     /// The arguments and the locals.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapOptions, MmapRaw};
 
 use crate::{Error, Result, memory};
 
@@ -45,6 +45,16 @@ impl Claim<'_> {
         let (span, page_size) = (chunks.span(index), chunks.chunk_size / PAGES);
         assert_eq!(bytes.len(), span.len());
         let pages = chunks.pages(index, range) & !chunks.filled(index);
+        if pages.count_ones() > 2 {
+            let (start, end) = (pages.trailing_zeros() as usize, pages.ilog2() as usize + 1);
+            let len = span.len().min(end * page_size) - start * page_size;
+            // One call is cheaper than a fault for each page. Old kernels refuse it.
+            let _ = chunks.bytes.advise_range(
+                Advice::PopulateWrite,
+                span.start + start * page_size,
+                len,
+            );
+        }
         for (page, bytes) in bytes.chunks(page_size).enumerate() {
             if pages >> page & 1 == 1 {
                 // SAFETY: the page is inside the mapping. The lock keeps other writers out, and

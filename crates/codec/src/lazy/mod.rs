@@ -29,7 +29,7 @@ const READ_AHEAD: usize = 4 << 10;
 
 /// The bytes of a compressed stream, decompressed as they are asked for.
 ///
-/// Only [`prefetch`](Self::prefetch) uses the rayon pool, so the rest is safe to call under a lock.
+/// Only prefetching uses the rayon pool, so the rest is safe to call under a lock.
 /// A stream's checksum covers all of it, so only a request for all of it is sure to notice damage.
 pub struct LazyBytes<'a> {
     stream_len: u64,
@@ -170,12 +170,7 @@ impl<'a> LazyBytes<'a> {
 
     /// Decompresses the chunks of many ranges together, in parallel where the stream allows.
     pub fn prefetch(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<()> {
-        let mut wanted = Vec::new();
-        for range in ranges {
-            wanted.extend(self.lacking(&range)?);
-        }
-        wanted.sort_unstable();
-        wanted.dedup();
+        let wanted = self.all_lacking(&Vec::from_iter(ranges))?;
         for run in wanted.chunk_by(|before, after| before + 1 == *after) {
             let (first, last) = (self.chunks.span(run[0]), self.chunks.span(run[run.len() - 1]));
             self.chunks.expect_all_of(first.start..last.end);
@@ -183,11 +178,45 @@ impl<'a> LazyBytes<'a> {
         self.fill(&Request { may_use_pool: true, ..self.request(&wanted) })
     }
 
-    /// Decompresses the chunk that holds `offset` and keeps all of it, on this thread.
+    /// Like [`prefetch`](Self::prefetch), but keeps only the ranges, and not the rest of their chunks.
+    pub fn prefetch_parts(&self, parts: &[Range<usize>]) -> Result<()> {
+        self.fill(&Request { parts, may_use_pool: true, ..self.request(&self.all_lacking(parts)?) })
+    }
+
+    /// Whether all of a range has been decompressed and kept.
+    pub fn holds(&self, range: Range<usize>) -> bool {
+        self.lend(range).is_some()
+    }
+
+    /// The bytes that are decompressed together with the one at `offset`.
+    pub fn chunk_around(&self, offset: usize) -> Range<usize> {
+        self.chunks.span(offset.min(self.len()) / self.chunks.chunk_size)
+    }
+
+    /// Makes checkpoints while `goes_on`, if this stream needs them and was given none. Keeps nothing.
+    pub fn scout(&self, goes_on: impl Fn() -> bool) {
+        if let Decoder::Zlib { sharded: None, streamed, .. } = &self.decoder {
+            streamed.scout(&self.request(&[]), goes_on);
+        }
+    }
+
+    /// Unless the byte at `offset` is at hand, decompresses its chunk and keeps all of it, on this thread.
     pub fn keep_chunk(&self, offset: usize) -> Result<()> {
-        self.check(&(offset..offset.saturating_add(1)))?;
+        if self.lacking(&(offset..offset.saturating_add(1)))?.is_empty() {
+            return Ok(());
+        }
         let wanted = self.lacking(&self.chunks.span(offset / self.chunks.chunk_size))?;
         self.fill(&self.request(&wanted))
+    }
+
+    fn all_lacking(&self, ranges: &[Range<usize>]) -> Result<Vec<usize>> {
+        let mut wanted = Vec::new();
+        for range in ranges {
+            wanted.extend(self.lacking(range)?);
+        }
+        wanted.sort_unstable();
+        wanted.dedup();
+        Ok(wanted)
     }
 
     fn lacking(&self, range: &Range<usize>) -> Result<Vec<usize>> {
@@ -201,6 +230,7 @@ impl<'a> LazyBytes<'a> {
             chunks: &self.chunks,
             wanted,
             range: EVERYTHING,
+            parts: &[],
             copy: None,
             keeps_all: self.keeps_all.load(Ordering::Relaxed),
             may_use_pool: false,

@@ -15,6 +15,8 @@ pub struct Request<'a> {
     pub wanted: &'a [usize],
     /// The bytes of those chunks that matter.
     pub range: Range<usize>,
+    /// If there are any, only these parts of `range` are kept.
+    pub parts: &'a [Range<usize>],
     /// Where they go, if they are not to be kept.
     pub copy: Option<Mutex<&'a mut [u8]>>,
     /// Whether every chunk that is decoded stays whole, wanted or not.
@@ -41,6 +43,9 @@ impl Request<'_> {
                 let start = span.start.max(self.range.start);
                 copy[start - self.range.start..span.end - self.range.start]
                     .copy_from_slice(&bytes[start - span.start..]);
+            }
+            None if !self.parts.is_empty() => {
+                self.parts.iter().for_each(|part| claim.keep(bytes, part));
             }
             None if claim.is_untouched() => claim.keep(bytes, &self.range),
             None => claim.keep(bytes, &EVERYTHING),

@@ -68,6 +68,15 @@ impl Streamed<'_> {
         outcome.map_or_else(|error: Option<io::Error>| error.map_or(Ok(false), Err), |()| Ok(true))
     }
 
+    /// A fault comes up again for whoever needs those bytes.
+    pub fn scout(&self, request: &Request, goes_on: impl Fn() -> bool) {
+        let (is_new, mut scratch) =
+            ((*self.checkpoints.saved).as_ref().is_empty(), Scratch::default());
+        let mut chunks =
+            (0..request.chunks.count().saturating_sub(1)).take_while(|_| is_new && goes_on());
+        chunks.try_for_each(|index| self.inflate_chunk(request, index, &mut scratch).ok()?);
+    }
+
     /// Inflates a chunk whose checkpoint is known, and adds the next one's.
     fn inflate_chunk(
         &self,

@@ -63,6 +63,16 @@ fn check_every_way(name: &str, stream: Vec<u8>, format: Format, input: &[u8]) {
     lazy.prefetch([input.len() / 2..input.len(), 0..input.len() / 2]).unwrap();
     stream.take_count();
     assert!(lazy.get(0..input.len()).unwrap() == input && stream.take_count() == 0, "{name}");
+    let lazy = stream.open(format, input.len());
+    lazy.scout(|| true);
+    let parts = [input.len() / 2..input.len(), input.len() / 5..input.len() / 4];
+    lazy.prefetch_parts(&parts).unwrap();
+    for part in parts {
+        assert!(
+            lazy.holds(part.clone()) && lazy.get(part.clone()).unwrap() == &input[part],
+            "{name}"
+        );
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::iter;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use gimli::constants as dw;
@@ -20,6 +21,8 @@ pub(super) struct Directory {
     pub units: Memo<(SectionId, u64), Result<UnitData>>,
     landmarks: RwLock<BTreeMap<u64, Landmark>>,
     listed_noted: OnceLock<()>,
+    /// Whether an entry in another unit is seldom the only one that is read around there.
+    pub expects_neighbours: AtomicBool,
     types: OnceLock<HashMap<u64, Header>>,
 }
 
@@ -76,6 +79,9 @@ impl DebugFile {
         }
         referrer.data.imports_noted.get_or_init(|| referrer.note_imports());
         let info = self.section(SectionId::DebugInfo);
+        if self.directory.expects_neighbours.load(Ordering::Relaxed) {
+            info.expect_rereading(offset);
+        }
         loop {
             let start = match self.landmark_before(offset) {
                 Some((start, Landmark::EndsAt(end))) if offset < end => return self.unit(start),
@@ -100,6 +106,15 @@ impl DebugFile {
             landmarks.extract_if(start..end, |_, _| true).for_each(drop);
             landmarks.insert(start, Landmark::EndsAt(end));
         }
+    }
+
+    /// A guess at where the unit that holds an offset starts, which reads only the referrer.
+    pub(super) fn likely_unit_start(&self, offset: u64, referrer: Unit) -> Option<u64> {
+        if referrer.span().contains(&offset) {
+            return Some(referrer.span().start);
+        }
+        referrer.data.imports_noted.get_or_init(|| referrer.note_imports());
+        Some(self.landmark_before(offset)?.0)
     }
 
     /// This only saves time, so it may fail.

@@ -49,7 +49,11 @@ impl<'d> Unit<'d> {
     }
 
     #[inline]
-    fn locate_list(self, list: Value, is_location: bool) -> Result<(&'d LazySection, u64)> {
+    pub(super) fn locate_list(
+        self,
+        list: Value,
+        is_location: bool,
+    ) -> Result<(&'d LazySection, u64)> {
         let (bases, is_new) = (&self.data.bases, self.encoding().version >= 5);
         let (id, base, shift) = match (is_location, is_new) {
             (false, true) => (SectionId::DebugRngLists, bases.range_lists, bases.range_shift),

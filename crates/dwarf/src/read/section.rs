@@ -126,6 +126,11 @@ impl LazySection {
         }
     }
 
+    /// The bytes, if they are compressed and can be opened.
+    pub(super) fn compressed(&self) -> Option<&LazyBytes<'static>> {
+        if let Ok(Store::Compressed(bytes)) = self.store() { Some(bytes) } else { None }
+    }
+
     pub fn bytes(&self, range: Range<u64>) -> Result<&[u8]> {
         if range.start > range.end || range.end > self.size()? {
             return Err(self.damaged(range.start, "it ends too soon"));
@@ -190,6 +195,7 @@ impl LazySection {
         mut consume: impl FnMut(u64, &[u8]) -> Result<ControlFlow<(), usize>>,
     ) -> Result<()> {
         let chunks = match self.store()? {
+            Store::Compressed(bytes) if bytes.holds(start as usize..end as usize) => None,
             Store::Compressed(bytes) if !self.expects_many.load(Ordering::Relaxed) => Some(bytes),
             _ => None,
         };

@@ -16,6 +16,7 @@ fn agreed(command: &str) -> Value {
     let verdict = judge::compare(&as_gdb_shows_it(report.clone(), command), &gdb);
     let judge::Verdict { frames, values, wrong, .. } = verdict;
     assert!(frames[0] == frames[1] && frames[0] >= 2 && wrong == 0, "{command}: {verdict:#?}");
+    assert_eq!(verdict.extra_frames, 0, "{command}: {verdict:#?}");
     assert!(values[0] * 100 >= values[1] * 95 && values[0] >= 2, "{command}: {verdict:#?}");
 
     scratch.run("dwindle shrink -q program -o shrunk");
@@ -109,8 +110,7 @@ fn judge_notices_a_wrong_line_and_a_wrong_value() {
 ^done,variables=[{name="knots",arg="1",type="int",value="12"}]"#;
     let verdict = |line: u32, knots: &str| {
         let arguments = json!([{"name": "knots", "value": knots}]);
-        let frame =
-            json!({"function": "sail", "file": "sea.cc", "line": line, "arguments": arguments});
+        let frame = json!({"function": "sail", "file": "sea.cc", "line": line, "module": {}, "arguments": arguments});
         let report = json!({"stacks": [{"threads": [{"id": 7}], "frames": [frame]}]});
         let judge::Verdict { frames, values, wrong, .. } = judge::compare(&report, gdb);
         (frames, values, wrong)

@@ -9,8 +9,10 @@ pub const QUESTION: &str = r#"-ex 'thread apply all -c frame apply all -q -c int
 
 #[derive(Debug, Default)]
 pub struct Verdict {
-    /// How many agree in function, file and line, and how many there are in the longer stacks.
+    /// How many agree in function, file and line, and how many gdb shows.
     pub frames: [usize; 2],
+    /// How many we show where gdb shows none.
+    pub extra_frames: usize,
     /// How many of the scalars in those frames we show alike, and how many gdb shows.
     pub values: [usize; 2],
     /// How many we show otherwise.
@@ -20,6 +22,8 @@ pub struct Verdict {
 
 #[derive(Default)]
 struct Frame {
+    /// In hexadecimal, without leading zeros.
+    address: String,
     function: String,
     /// The file's own name and the line.
     place: String,
@@ -39,18 +43,19 @@ pub fn compare(report: &Value, gdb: &str) -> Verdict {
         let mut ours: Vec<Frame> = stacks.remove(&thread).unwrap_or_default();
         // Beyond code that was made at run time, gdb takes any word on the stack for a frame.
         if let Some(last) = ours.iter().position(|frame| frame.is_generated) {
-            theirs.truncate(last + 1);
             ours.truncate(last + 1);
+            let same = theirs.iter().position(|it| it.address == ours[last].address);
+            theirs.truncate(same.map_or(usize::MAX, |at| at + 1));
         }
         verdict.add_stack(&ours, &theirs);
     }
-    verdict.frames[1] += stacks.values().map(Vec::len).sum::<usize>();
+    verdict.extra_frames += stacks.values().map(Vec::len).sum::<usize>();
     verdict
 }
 
 impl Verdict {
     fn add_stack(&mut self, mut ours: &[Frame], mut theirs: &[Frame]) {
-        self.frames[1] += ours.len().max(theirs.len());
+        self.frames[1] += theirs.len();
         let agree = |a: &Frame, b: &Frame| a.place == b.place && a.name() == b.name();
         while !ours.is_empty() || !theirs.is_empty() {
             // The nearest pair that agrees.
@@ -59,6 +64,7 @@ impl Verdict {
             let mut pairs = pairs.filter(|&(a, b)| a < ours.len() && b < theirs.len());
             let found = pairs.find(|&(a, b)| agree(&ours[a], &theirs[b]));
             let (a, b) = found.unwrap_or((ours.len(), theirs.len()));
+            self.extra_frames += a.saturating_sub(b);
             if a + b > 0 {
                 let [ours, theirs] = [&ours[..a], &theirs[..b]].map(|frames| {
                     frames
@@ -118,6 +124,10 @@ impl Frame {
     }
 }
 
+fn digits(address: &str) -> String {
+    address.trim_start_matches(['0', 'x']).into()
+}
+
 fn place(file: &str, line: &str) -> String {
     format!("{}:{line}", file.rsplit('/').next().unwrap_or_default())
 }
@@ -132,6 +142,7 @@ fn our_frame(frame: &Value) -> Frame {
     });
     let unnamed = if frame["kind"] == "signal" { "<signal handler called>" } else { "??" };
     Frame {
+        address: digits(frame["address"].as_str().unwrap_or_default()),
         function: text(&frame["function"]).unwrap_or(unnamed.into()),
         place: text(&frame["file"])
             .map_or(String::new(), |it| place(&it, &frame["line"].to_string())),
@@ -152,7 +163,13 @@ fn their_stacks(gdb: &str) -> Vec<(String, Vec<Frame>)> {
             let fields: BTreeMap<_, _> = fields(line).into_iter().collect();
             let place = fields.get("file").zip(fields.get("line")).map(|(a, b)| place(a, b));
             let function = fields.get("func").cloned().unwrap_or_default();
-            frames.push(Frame { function, place: place.unwrap_or_default(), ..Frame::default() });
+            let address = fields.get("addr").map(|it| digits(it)).unwrap_or_default();
+            frames.push(Frame {
+                address,
+                function,
+                place: place.unwrap_or_default(),
+                ..Frame::default()
+            });
         } else if let (true, Some(frame)) =
             (line.starts_with("^done,variables="), frames.last_mut())
         {
