@@ -6,10 +6,12 @@ use super::unit::UnitWriter;
 use super::{EntryKey, Shared};
 use crate::error::Result;
 use crate::graph::{Flags, Kept, NodeId, NodeKind};
-use crate::read::{Entry, Kind, Unit};
+use crate::read::{Entry, Family, Kind, Unit};
 
 /// A subtree of more input bytes keeps its `DW_AT_sibling`, by which libdw skips it.
 const LARGE_SUBTREE: u64 = 512;
+/// C units shrink less than others, so libdw needs more help to be as quick as before.
+const LARGE_C_SUBTREE: u64 = 128;
 
 impl<'a> UnitWriter<'_, 'a> {
     #[inline]
@@ -113,7 +115,7 @@ impl<'a> UnitWriter<'_, 'a> {
             return self.entry(unit, entry);
         };
         let has_stand_in = self.outliner.needs_stand_in(id, declaration);
-        self.begin(entry.tag, wants_sibling(entry));
+        self.begin(entry.tag, wants_sibling(unit, entry));
         for attribute in &entry.attributes {
             if attribute.name == DW_AT_specification && has_stand_in {
                 let stand_in = self.draft.label(EntryKey::stand_in(declaration));
@@ -155,7 +157,7 @@ impl<'a> UnitWriter<'_, 'a> {
 
     #[inline]
     fn entry(&mut self, unit: &Unit<'a>, entry: &Entry) -> Result<()> {
-        self.begin(entry.tag, wants_sibling(entry));
+        self.begin(entry.tag, wants_sibling(unit, entry));
         entry.attributes.iter().try_for_each(|attribute| self.attribute(unit, entry, attribute))
     }
 
@@ -201,9 +203,10 @@ impl<'a> UnitWriter<'_, 'a> {
 }
 
 #[inline]
-fn wants_sibling(entry: &Entry) -> bool {
+fn wants_sibling(unit: &Unit, entry: &Entry) -> bool {
+    let large = || if unit.family() == Family::C { LARGE_C_SUBTREE } else { LARGE_SUBTREE };
     // Compilers write it last, or not at all.
     entry.attributes.last().is_some_and(|last| {
-        last.kind == Kind::Sibling && last.value.saturating_sub(entry.position) > LARGE_SUBTREE
+        last.kind == Kind::Sibling && last.value.saturating_sub(entry.position) > large()
     })
 }
