@@ -38,6 +38,11 @@ impl Abbreviation {
         self.push(value as u64);
     }
 
+    fn is_root(&self) -> bool {
+        let tag = DwTag(self.words[0] as u16);
+        matches!(tag, DW_TAG_compile_unit | DW_TAG_partial_unit | DW_TAG_type_unit)
+    }
+
     fn hash(&self) -> u64 {
         self.digest ^ self.digest >> 32
     }
@@ -88,14 +93,16 @@ impl Abbreviations {
         index
     }
 
-    /// The code for each index. The most used get the shortest.
+    /// The code for each index. The most used get the shortest. Those of roots come first, since
+    /// libdw decodes the table up to there for every unit that it passes.
     pub fn codes(&self) -> Vec<u32> {
         let mut sorted = Vec::from_iter(0..self.all.len());
-        sorted.sort_unstable_by_key(|&index| (!self.all[index].1, index));
+        let is_inner = |index: usize| !self.all[index].0.is_root();
+        sorted.sort_unstable_by_key(|&index| (is_inner(index), !self.all[index].1, index));
         // Among codes of one length, similar abbreviations side by side compress best.
         let (short, long) = sorted.split_at_mut(self.all.len().min(127));
         for part in [short, long] {
-            part.sort_unstable_by_key(|&index| &self.all[index].0.words);
+            part.sort_unstable_by_key(|&index| (is_inner(index), &self.all[index].0.words));
         }
         let mut codes = vec![0; sorted.len()];
         sorted.into_iter().zip(1..).for_each(|(index, code)| codes[index] = code);
