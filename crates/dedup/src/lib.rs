@@ -74,7 +74,10 @@ fn rewrite(files: &[&Sections], options: &Options) -> Result<(Written, Vec<Optio
         return Ok((Vec::new(), files.iter().map(|_| None).collect()));
     }
     let indexes = Indexes::read(&mut input)?;
-    let may_share = options.cross_unit_references && indexes.allow_cross_unit_references();
+    // gdb 13 looks for a reference's unit among those of `.debug_types` too, and crashes.
+    let may_share = options.cross_unit_references
+        && indexes.allow_cross_unit_references()
+        && !input.units.iter().any(|unit| unit.in_debug_types);
     let (mut graph, mut digests) = Graph::scan(&input, may_share)?;
     indexes.flag_targets(&input, &mut graph)?;
     let dropped = live::mark_live(&input, &mut graph)?;

@@ -42,6 +42,8 @@ pub struct Classes {
     /// For each node, the first one with its key.
     pub of_node: Vec<NodeId>,
     pub followers: Vec<Follower>,
+    /// Definitions that must stay out of a common file.
+    pub contested: Vec<NodeId>,
 }
 
 pub fn classes_by_key(
@@ -55,6 +57,7 @@ pub fn classes_by_key(
         .map(|(unit, index)| *known.entry(Dialect::of(input, unit)).or_insert(index))
         .collect();
     turn_shapes_into_keys(graph, &mut shapes, names, &dialects);
+    let contested = super::namesakes::contested(input, graph, names, &shapes);
     let mut of_node = first_with_each_key(graph, &shapes);
     let followers = followers::enlist(
         input,
@@ -62,7 +65,7 @@ pub fn classes_by_key(
         Keys { keys: &shapes, names, dialects: &dialects },
         &mut of_node,
     );
-    Classes { of_node, followers }
+    Classes { of_node, followers, contested }
 }
 
 fn turn_shapes_into_keys(graph: &Graph, shapes: &mut [u128], names: &[u64], dialects: &[u128]) {

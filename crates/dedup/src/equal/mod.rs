@@ -18,6 +18,7 @@ mod bind;
 mod followers;
 mod keys;
 mod members;
+mod namesakes;
 mod referrers;
 mod refine;
 
@@ -37,9 +38,15 @@ pub fn choose_representatives(
     bind::bind_declarations_of_definitions(graph);
     let referrers = Referrers::new(graph);
     bind::bind_referrers(graph, &referrers);
-    let classes =
+    let mut classes =
         keys::classes_by_key(input, graph, std::mem::take(&mut digests.shapes), &digests.names);
+    let contested = std::mem::take(&mut classes.contested);
     let mut partition = Partition::new(input, graph, &referrers, classes);
+    if !contested.is_empty() {
+        partition.refine();
+        let merged = members::representatives(graph, partition.classes());
+        partition.split_leaders_by(namesakes::entangled(input, graph, &merged, &contested));
+    }
     let (representatives, dissenters) = loop {
         partition.refine();
         let representatives = members::representatives(graph, partition.classes());

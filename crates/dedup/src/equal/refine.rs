@@ -33,7 +33,7 @@ impl<'p> Partition<'p> {
         referrers: &'p Referrers,
         classes: Classes,
     ) -> Self {
-        let Classes { of_node: classes, followers } = classes;
+        let Classes { of_node: classes, followers, .. } = classes;
         let mut exempt = vec![false; classes.len()];
         followers.iter().for_each(|follower| exempt[follower.id as usize] = true);
         let members = || graph.ids().filter(|&id| graph[id].is_shareable() && !exempt[id as usize]);
@@ -70,6 +70,12 @@ impl<'p> Partition<'p> {
                 return;
             }
         }
+    }
+
+    /// Like [`Partition::split_by`], but leaves followers to follow. Call it when all is refined.
+    pub fn split_leaders_by(&mut self, mut marked: Vec<(NodeId, u64)>) {
+        marked.retain(|&(id, _)| !self.exempt[id as usize]);
+        self.split_by(marked);
     }
 
     /// Gives the nodes a new class for each old class and mark. Where that would empty a class,

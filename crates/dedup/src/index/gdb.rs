@@ -18,16 +18,10 @@ pub fn write(program: &Program, moves: &Moves, code: &[UnitCode]) -> Result<Vec<
         return Ok(Vec::new());
     }
     let (version, old) = areas(section)?;
-    let (mut units, mut addresses) = (Buffer::new(false), Buffer::new(false));
+    let mut units = Buffer::new(false);
     let (listed, renumbered) = number_units(program, moves, old[0])?;
-    for (number, &unit) in (0..).zip(&listed) {
-        list_unit(&mut units, &moves.units[unit as usize]);
-        for range in code[unit as usize].iter().flatten() {
-            addresses.uint(range.start, 8);
-            addresses.uint(range.end, 8);
-            addresses.uint(number, 4);
-        }
-    }
+    listed.iter().for_each(|&unit| list_unit(&mut units, &moves.units[unit as usize]));
+    let addresses = address_table(&listed, code);
     let type_units = type_units(moves, old[1])?;
     let pool = renumber_symbols(old[3], old[old.len() - 1], &renumbered, listed.len())?;
 
@@ -35,6 +29,25 @@ pub fn write(program: &Program, moves: &Moves, code: &[UnitCode]) -> Result<Vec<
     new[..3].copy_from_slice(&[&units.bytes, &type_units.bytes, &addresses.bytes]);
     new[old.len() - 1] = &pool;
     assemble(version, &new)
+}
+
+/// gdb 18 ignores an index whose ranges overlap, so code that two units describe leads to one.
+fn address_table(listed: &[u32], code: &[UnitCode]) -> Buffer {
+    let mut ranges = Vec::new();
+    for (number, &unit) in (0..).zip(listed) {
+        ranges.extend(code[unit as usize].iter().flatten().map(|it| (it.start, number, it.end)));
+    }
+    ranges.sort_unstable();
+    let (mut table, mut covered) = (Buffer::new(false), 0);
+    for (start, number, end) in ranges {
+        if end > covered {
+            table.uint(start.max(covered), 8);
+            table.uint(end, 8);
+            table.uint(number, 4);
+            covered = end;
+        }
+    }
+    table
 }
 
 /// An index that only lists the units.

@@ -31,13 +31,14 @@ impl FileTable {
         })
     }
 
-    /// `model` is the unit whose compilation directory and encoding the partial unit has.
+    /// `model` is the unit whose compilation directory and encoding the partial unit has. With no
+    /// `paths`, the table holds them itself.
     pub fn write<'a>(
         &self,
         input: &Input<'a>,
         model: &Unit,
         output: &mut Buffer,
-        paths: &mut Paths<'a>,
+        mut paths: Option<&mut Paths<'a>>,
     ) -> Result<()> {
         let encoding = model.encoding;
         let base = input.line_table(model).map_or(&[][..], |lines| lines.directories[0]);
@@ -67,9 +68,15 @@ impl FileTable {
         output.extend(&parameters[usize::from(encoding.version < 4)..]);
         output.extend(&OPCODE_LENGTHS);
         if encoding.version >= 5 {
-            let mut path =
-                |output: &mut Buffer, path| output.offset(paths.offset(path), encoding.offset_size);
-            let path_format = [DW_LNCT_path.0 as u8, DW_FORM_line_strp.0 as u8];
+            let form = if paths.is_some() { DW_FORM_line_strp } else { DW_FORM_string };
+            let path_format = [DW_LNCT_path.0 as u8, form.0 as u8];
+            let mut path = |output: &mut Buffer, path: Cow<'a, [u8]>| {
+                match &mut paths {
+                    Some(paths) => output.offset(paths.offset(path), encoding.offset_size)?,
+                    None => output.string(&path),
+                }
+                Result::Ok(())
+            };
             output.u8(1);
             output.extend(&path_format);
             output.uleb(directories.len() as u64);

@@ -84,7 +84,8 @@ pub struct Linker<'w, 'a> {
     parts: [Buffer; 6],
     abbreviations: Vec<u8>,
     lines: Buffer,
-    paths: Paths<'a>,
+    /// The common file has none: gdb would look its paths up in the program's.
+    paths: Option<Paths<'a>>,
     pub names: Names,
     pub units: Vec<PlacedUnit>,
     /// The offset in its section of each exported entry.
@@ -119,7 +120,7 @@ impl<'w, 'a> Linker<'w, 'a> {
             parts,
             abbreviations: Vec::new(),
             lines,
-            paths: Paths::new(section(".debug_line_str")),
+            paths: program.map(|_| Paths::new(section(".debug_line_str"))),
             names,
             units: Vec::new(),
             entries: HashMap::new(),
@@ -152,7 +153,7 @@ impl<'w, 'a> Linker<'w, 'a> {
             files: self.lines.len() as u64,
         };
         if let Some(files) = &unit.files {
-            files.write(self.input, source, &mut self.lines, &mut self.paths)?;
+            files.write(self.input, source, &mut self.lines, self.paths.as_mut())?;
         }
         let in_section = |offset: u32| starts.unit + u64::from(offset);
         self.entries.extend(unit.exports.iter().map(|&(key, offset)| (key, in_section(offset))));
@@ -218,7 +219,7 @@ impl<'w, 'a> Linker<'w, 'a> {
         sections.extend([
             (".debug_abbrev", self.abbreviations),
             (".debug_line", self.lines.bytes),
-            (".debug_line_str", self.paths.bytes),
+            (".debug_line_str", self.paths.map_or_else(Vec::new, |paths| paths.bytes)),
         ]);
         Ok((sections, Exports { units: self.units, entries: self.entries, names: self.names }))
     }

@@ -71,6 +71,59 @@ fn class_is_shared_though_only_one_file_defines_a_parameter_of_its_method() {
 }
 
 #[test]
+fn gdb_knows_the_file_of_each_common_type() {
+    for version in [4, 5] {
+        let scratch = scratch();
+        for name in ["one", "another"] {
+            let source = format!("struct sigaction {name}; int main() {{ return !stdout; }}");
+            scratch.write(
+                &format!("{name}.c"),
+                format!("#include <signal.h>\n#include <stdio.h>\n{source}"),
+            );
+            scratch.run(&format!("gcc -gdwarf-{version} {name}.c -o {name}"));
+        }
+        let gdb = "gdb -nx -batch -ex 'break main' -ex 'info types .' another 2>&1";
+        // gdb lists base types under the name of their unit, and a partial unit has none.
+        let ask = || scratch.run(&format!("{gdb} | grep -v '^File [^/]'"));
+        let before = ask();
+        assert!(before.contains("bits/sigaction.h:"), "{before}");
+        scratch.run("dwindle dedup one another -m common");
+        assert_eq!(link(&scratch, "another"), "common");
+        assert_eq!(ask(), before);
+    }
+}
+
+#[test]
+fn type_stays_out_of_the_common_file_if_a_program_has_a_namesake() {
+    let scratch = scratch();
+    let user = "struct User { int id; void take(Options *); } user; int main() { return !stdout; }";
+    scratch.write("user.h", format!("#include <stdio.h>\n{user}"));
+    scratch.write("usual.h", "struct Options { long numbers[100]; } options;");
+    scratch.write("odd.h", "struct Options { char flag; } options;");
+    for (name, header) in [("a", "usual.h"), ("b", "usual.h"), ("odd", "odd.h")] {
+        scratch.run(&format!("g++ -g -flto -include {header} -x c++ user.h -o {name}"));
+    }
+    scratch.run("dwindle dedup a b odd -m common");
+    assert_eq!(link(&scratch, "odd"), "common");
+    assert!(!scratch.run("llvm-dwarfdump common").contains("\"Options\""));
+    let size = |file| scratch.run(&format!("gdb -nx -batch -ex 'p sizeof(Options)' {file}"));
+    assert_eq!([size("a"), size("odd")], ["$1 = 800\n", "$1 = 1\n"]);
+}
+
+#[test]
+fn strings_alone_make_no_common_file() {
+    let scratch = scratch();
+    for (name, kind) in [("a", "int"), ("b", "long")] {
+        let source =
+            format!("{kind} a_name_that_both_programs_have; {kind} main() {{ return 0; }}");
+        scratch.write(&format!("{name}.c"), source);
+        scratch.run(&format!("gcc -g {name}.c -o {name}"));
+    }
+    scratch.run("dwindle dedup a b -m common");
+    assert!(!scratch.path("common").exists());
+}
+
+#[test]
 fn second_run_changes_nothing_and_threads_do_not_matter() {
     require!("gcc");
     let scratch = with_tree();

@@ -54,6 +54,20 @@ builds! {
     after_dwz: ["g++", "dwz"] "cpp" "g++ -g *.cc -o linked; dwz linked";
 }
 
+#[test]
+fn gdb_opens_a_program_with_a_section_of_type_units() {
+    require!("g++", "gdb");
+    let scratch = crate::subjects::sources("c");
+    scratch
+        .write("one.cc", "#include <cstdio>\nint two();\nint main() { return two() + !stdout; }");
+    scratch.write("two.cc", "#include <cstdio>\nint two() { return !stdin; }");
+    scratch.run("g++ -gdwarf-4 -fdebug-types-section *.cc -o old; dwindle dedup old -o new");
+    let ask =
+        |file| scratch.run(&format!("gdb -nx -batch -ex 'b two' -ex 'ptype FILE' {file} 2>&1"));
+    assert_eq!(ask("new"), ask("old"));
+    assert!(scratch.read("new").len() < scratch.read("old").len());
+}
+
 /// lld warns that it does not index type units, and writes a flawed index.
 #[test]
 fn original_that_the_checker_cannot_read_is_still_compressed() {
