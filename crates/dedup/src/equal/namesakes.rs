@@ -5,7 +5,7 @@
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::graph::{Flags, Graph, Kept, NodeId};
+use crate::graph::{Flags, Graph, Kept, NodeId, NodeKind};
 use crate::read::{Input, Program};
 
 /// The definitions that are not the same in every program that defines their name.
@@ -69,7 +69,7 @@ pub fn entangled(
 
 fn is_global_definition(graph: &Graph, id: NodeId) -> bool {
     let node = &graph[id];
-    node.kind.is_aggregate()
+    (node.kind.is_aggregate() || node.kind == NodeKind::Typedef)
         && node.kept == Kept::Whole
         && node.is(Flags::NAMED)
         && !node.is(Flags::DECLARATION | Flags::IN_FUNCTION)

@@ -54,7 +54,8 @@ fn address_table(listed: &[u32], code: &[UnitCode]) -> Buffer {
 pub fn without_names(placed: &[PlacedUnit]) -> Result<Vec<u8>> {
     let mut units = Buffer::new(false);
     placed.iter().for_each(|unit| list_unit(&mut units, unit));
-    assemble(8, &[&units.bytes, &[], &[], &[], &[]])
+    // One empty slot and a word of pool, because elfutils rejects an area that starts at the end.
+    assemble(8, &[&units.bytes, &[], &[], &[0; 8], &[0; 4]])
 }
 
 fn list_unit(list: &mut Buffer, unit: &PlacedUnit) {
