@@ -25,28 +25,24 @@ fn gdb_index_by_the_linker() {
     gdb::agrees(&indexed(compiler, "", ".gdb_index"), &CPP);
 }
 
-/// gdb 18 ignores an index in which they do. Folded functions are described by two units.
+/// gdb 18 ignores an index in which they do. Both units claim the thunk, which has no entry.
 #[test]
 fn address_ranges_of_a_gdb_index_never_overlap() {
-    require!("gcc", "ld.gold", "readelf");
+    require!("g++", "ld.gold", "readelf");
     let scratch = crate::subjects::sources("c");
+    let classes = "struct Base { virtual int f() { return 1; } long n; };
+        struct Heir : virtual Base { int f() override { return 0; } };";
     scratch.write(
-        "one.c",
-        "int two(int); int one(int x) { return x * 7; } int main() { return one(0) + two(0); }",
+        "one.cc",
+        format!("{classes} int two(); int main() {{ return Heir().f() + two(); }}"),
     );
-    scratch.write("two.c", "int two(int x) { return x * 7; }");
-    scratch.run(
-        "gcc -gdwarf-4 -ffunction-sections -fuse-ld=gold -Wl,--icf=all,--gdb-index one.c two.c -o old
-         dwindle dedup old -o new",
-    );
-    let overlaps = |file| {
-        let table = scratch.run(&format!(
-            "readelf --debug-dump=gdb_index {file} | grep -E '^[0-9a-f]{{16}} ' | sort"
-        ));
-        let ranges: Vec<_> = table.lines().map(|line| (&line[..16], &line[17..33])).collect();
-        ranges.windows(2).any(|pair| pair[1].0 < pair[0].1)
-    };
-    assert_eq!([overlaps("old"), overlaps("new")], [true, false]);
+    scratch.write("two.cc", format!("{classes} int two() {{ return Heir().f(); }}"));
+    scratch
+        .run("g++ -gdwarf-4 -fuse-ld=gold -Wl,--gdb-index *.cc -o old; dwindle dedup old -o new");
+    assert_ne!(scratch.read("new"), scratch.read("old"));
+    let table = scratch.run("readelf --debug-dump=gdb_index new | grep -E '^[0-9a-f]{16} ' | sort");
+    let ranges: Vec<_> = table.lines().map(|line| (&line[..16], &line[17..33])).collect();
+    assert!(ranges.len() > 2 && ranges.windows(2).all(|it| it[0].1 <= it[1].0), "{table}");
 }
 
 #[test]
