@@ -79,8 +79,7 @@ impl Symbolizer {
             });
             debug.prefetch_links(entries.collect());
         };
-        self.symbols.expect_few();
-        rayon::join(units, || self.symbols.build_index());
+        rayon::join(units, || self.symbols.expect_only(addresses));
     }
 
     fn answer_by_unit<'s, Worker: Send>(

@@ -11,7 +11,7 @@ use object::{Endianness, elf};
 
 use crate::Demangler;
 
-/// Hashing every name costs about as much as this many searches through them.
+/// An index costs about as much as this many searches through all symbols.
 const SEARCHES_BEFORE_INDEX: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +42,17 @@ pub(crate) struct Symbols {
     by_name: [OnceLock<Vec<(u64, usize)>>; 2],
     hasher: DefaultHashBuilder,
     searches: AtomicUsize,
-    expects_few: AtomicBool,
-    copies: Memo<(u32, u32), Vec<u8>>,
+    few: OnceLock<Few>,
+}
+
+/// For a few hundred questions, sorting all symbols does not pay.
+struct Few {
+    /// In the order of their tables.
+    records: Vec<Record>,
+    /// The addresses that were expected, in order, each with the nearest symbol at or before it.
+    answers: Vec<(u64, Option<Record>)>,
+    /// Reading a name through the mapping would bring in megabytes around it.
+    names: Memo<(u32, u32), Vec<u8>>,
 }
 
 struct Table {
@@ -96,7 +105,7 @@ impl Symbols {
 
     fn in_tables(tables: impl IntoIterator<Item = Table>) -> Self {
         let (was_asked, first_names, index, by_name, hasher) = Default::default();
-        let (searches, expects_few, copies) = Default::default();
+        let (searches, few) = Default::default();
         Self {
             tables: tables.into_iter().collect(),
             was_asked,
@@ -105,8 +114,7 @@ impl Symbols {
             by_name,
             hasher,
             searches,
-            expects_few,
-            copies,
+            few,
         }
     }
 
@@ -117,6 +125,22 @@ impl Symbols {
 
     /// The nearest symbol at or before an address.
     pub fn before(&self, address: u64) -> Option<Symbol<'_>> {
+        if let Some(few) = self.few.get() {
+            let next = few.answers.get(few.answers.partition_point(|it| it.0 < address));
+            let known = next.filter(|(_, record)| record.is_none_or(|it| it.address <= address));
+            let search = || {
+                let earlier = few.records.iter().filter(|it| it.address <= address);
+                earlier.max_by_key(|it| it.rank()).copied()
+            };
+            if let Some(record) = known.map(|it| it.1).or_else(|| self.may_search().then(search)) {
+                let (record, table) = record.map(|it| (it, &self.tables[it.table as usize]))?;
+                let [name, file_name] = [record.name, record.file_name].map(|it| {
+                    let read = || table.file.read_symbol_name(&table.section, it);
+                    few.names.get((record.table, it), read)
+                });
+                return Some(self.with_names(record, name, file_name));
+            }
+        }
         if self.index.get().is_some() || self.was_asked.swap(true, Ordering::Relaxed) {
             let index = self.index();
             let before = &index[..index.partition_point(|record| record.address <= address)];
@@ -144,8 +168,7 @@ impl Symbols {
     pub fn named(&self, name: &[u8]) -> Vec<Symbol<'_>> {
         // Demangling all names is slow, and only these characters can call for it.
         let is_plain = name.iter().any(|byte| b":(".contains(byte));
-        self.expects_few.store(false, Ordering::Relaxed);
-        if !is_plain && self.searches.fetch_add(1, Ordering::Relaxed) < SEARCHES_BEFORE_INDEX {
+        if !is_plain && self.may_search() {
             return self.search(name);
         }
         let mut demangler = Demangler::default();
@@ -172,13 +195,42 @@ impl Symbols {
             places.extend(found.map(|at| (table, at)));
         }
         let is_named = |it: &&Record| places.binary_search(&(it.table, it.name as usize)).is_ok();
-        let records = if places.is_empty() { &[] } else { self.index() };
-        records.iter().filter(is_named).map(|&record| self.symbol(record)).collect()
+        let records = self.few.get().map_or_else(|| self.index(), |few| &few.records);
+        let mut found: Vec<_> = records.iter().filter(is_named).collect();
+        found.sort_by_key(|record| record.rank());
+        found.into_iter().map(|&record| self.symbol(record)).collect()
     }
 
-    /// Few names will be read, so they are copied: the mapping would bring in megabytes around each.
-    pub fn expect_few(&self) {
-        self.expects_few.store(true, Ordering::Relaxed);
+    fn may_search(&self) -> bool {
+        self.searches.fetch_add(1, Ordering::Relaxed) < SEARCHES_BEFORE_INDEX
+    }
+
+    /// Answers for these addresses in one pass. Few others will be asked about.
+    pub fn expect_only(&self, addresses: &[u64]) {
+        self.few.get_or_init(|| {
+            let mut answers: Vec<_> = addresses.iter().map(|&it| (it, None::<Record>)).collect();
+            answers.sort_by_key(|answer| answer.0);
+            let records = self.records();
+            for record in &records {
+                let next = answers.partition_point(|it| it.0 < record.address);
+                if let Some((_, best)) = answers.get_mut(next)
+                    && best.is_none_or(|best| best.rank() <= record.rank())
+                {
+                    *best = Some(*record);
+                }
+            }
+            for next in 1..answers.len() {
+                answers[next].1 = answers[next].1.or(answers[next - 1].1);
+            }
+            Few { records, answers, names: Memo::default() }
+        });
+    }
+
+    fn records(&self) -> Vec<Record> {
+        let size = self.tables.iter().map(|table| table.section.size).sum::<u64>();
+        let mut records = Vec::with_capacity(size as usize / size_of::<elf::Sym64<Endianness>>());
+        self.for_each(|record| records.push(record));
+        records
     }
 
     pub fn build_index(&self) {
@@ -187,10 +239,7 @@ impl Symbols {
 
     fn index(&self) -> &[Record] {
         self.index.get_or_init(|| {
-            let size = self.tables.iter().map(|table| table.section.size).sum::<u64>();
-            let mut records =
-                Vec::with_capacity(size as usize / size_of::<elf::Sym64<Endianness>>());
-            self.for_each(|record| records.push(record));
+            let mut records = self.records();
             records.sort_by_key(Record::rank);
             records
         })
@@ -198,10 +247,8 @@ impl Symbols {
 
     fn symbol(&self, record: Record) -> Symbol<'_> {
         let Table { file, section, .. } = &self.tables[record.table as usize];
-        let copy = |it| self.copies.get((record.table, it), || file.read_symbol_name(section, it));
-        let is_few = self.expects_few.load(Ordering::Relaxed);
-        let [name, file_name] = [record.name, record.file_name]
-            .map(|it| if is_few { copy(it) } else { file.symbol_name(section, it) });
+        let [name, file_name] =
+            [record.name, record.file_name].map(|it| file.symbol_name(section, it));
         self.with_names(record, name, file_name)
     }
 

@@ -54,7 +54,7 @@ pub fn fastest(
 }
 
 /// Starting `timeout` and `sh` would be a large part of a short command's time.
-fn without_shell(shell: &Shell, cost: Cost) -> io::Result<Cost> {
+pub fn without_shell(shell: &Shell, cost: Cost) -> io::Result<Cost> {
     let (mut wall, mut cpu) = (cost.wall_seconds, cost.cpu_seconds);
     for _ in 0..SHELL_RUNS {
         let (_, empty) = once(shell, ":")?;

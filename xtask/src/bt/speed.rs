@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::record::record;
-use crate::bench::measure::once;
+use crate::bench::measure::{once, without_shell};
 use crate::is_selected;
 use crate::publish::number;
 use crate::results::Cost;
@@ -90,8 +90,8 @@ pub fn print_cost(line: &str) -> Result<()> {
         ensure!(status.success(), "{status}");
         costs.push(cost);
     }
-    let fastest = costs.iter().min_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
-    println!("{}", serde_json::to_string(&fastest)?);
+    costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+    println!("{}", serde_json::to_string(&without_shell(&shell, costs[0])?)?);
     Ok(())
 }
 

@@ -13,7 +13,7 @@ use hashbrown::HashSet;
 use crate::headers::{FIRST_PAGE, field};
 use crate::machine::{Machine, RED_ZONE};
 use crate::memory::{Extent, Memory, Store};
-use crate::snapshot::{Snapshot, ThreadState, VDSO};
+use crate::snapshot::{Area, MappedFile, Snapshot, ThreadState, VDSO, index_at};
 use crate::{Error, Result, Thread};
 
 /// How much of each stack is copied unasked. A stack may lie in a mapping of gigabytes.
@@ -30,14 +30,16 @@ pub fn foreign_root(pid: u32) -> Option<PathBuf> {
 
 /// Copies registers, the tops of the stacks, what identifies each library, and the `wanted` memory.
 ///
-/// Mappings seldom change, so they are read before the stop and checked after it. Only if they did
+/// Libraries seldom change, so they are read before the stop and checked after it. Only if they did
 /// change is the process stopped again, and for longer.
 pub fn capture(pid: u32, wanted: &[Range<u64>]) -> Result<Snapshot> {
     let early = survey(pid, wanted)?;
     let mut snapshot = stop::while_stopped(pid, |threads| copy(early, threads, wanted))?;
     let has_stack =
         |it: &ThreadState| top(&snapshot, it).is_none_or(|it| snapshot.area_at(it).is_some());
-    let has_changed = procfs::mappings(pid).is_ok_and(|(_, _, files)| files != snapshot.files);
+    let has_changed = procfs::mappings(pid).is_ok_and(|(_, areas, files)| {
+        !code(&areas, &files).eq(code(&snapshot.areas, &snapshot.files))
+    });
     if has_changed || !snapshot.threads.iter().all(has_stack) {
         let late = |threads| copy(survey(pid, wanted)?, threads, wanted);
         snapshot = stop::while_stopped(pid, late)?;
@@ -47,6 +49,11 @@ pub fn capture(pid: u32, wanted: &[Range<u64>]) -> Result<Snapshot> {
     }
     snapshot.name = procfs::name(pid);
     Ok(snapshot)
+}
+
+fn code<'a>(areas: &[Area], files: &'a [MappedFile]) -> impl Iterator<Item = &'a MappedFile> {
+    let area = |file: &MappedFile| index_at(areas, file.range.start, |area| &area.range);
+    files.iter().filter(move |file| area(file).is_some_and(|index| areas[index].is_executable))
 }
 
 fn unsupported() -> Error {
@@ -116,8 +123,7 @@ fn stack_tops(snapshot: &Snapshot) -> impl Iterator<Item = Range<u64>> {
 
 /// The first page of each file that holds code, and all of the vDSO.
 fn identities(snapshot: &Snapshot) -> impl Iterator<Item = Range<u64>> {
-    let code = snapshot.files.iter().filter(|file| snapshot.may_be_code(file.range.start));
-    let code: HashSet<_> = code.map(|file| &file.path).collect();
+    let code: HashSet<_> = code(&snapshot.areas, &snapshot.files).map(|file| &file.path).collect();
     let starts = snapshot.files.iter().filter(move |it| it.offset == 0 && code.contains(&it.path));
     starts.map(|file| match file.range.clone() {
         whole if file.path.as_os_str() == VDSO => whole,
