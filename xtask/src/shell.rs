@@ -35,7 +35,7 @@ impl Shell {
         match given {
             Some(given) => shell
                 .with("GIVEN", path::absolute(given)?)
-                .run(r#"install -D "$GIVEN" bin/dwindle"#),
+                .run(r#"install -DC "$GIVEN" bin/dwindle"#),
             None => shell.run(
                 r#"cargo install --quiet --locked --force --root . \
                        --path "$REPOSITORY/crates/dwindle""#,
