@@ -140,7 +140,12 @@ pub fn node_flags(
             flags.set(Flags::LIVE_STATIC, is_live);
             flags.set(Flags::TEMPLATE, entry.has_children);
         }
-        NodeKind::Function | NodeKind::Mention => flags |= Flags::BOUND,
+        NodeKind::Function => flags |= Flags::BOUND,
+        NodeKind::Mention => {
+            let inherits = entry.has(DW_AT_specification) || entry.has(DW_AT_abstract_origin);
+            flags |= Flags::BOUND;
+            flags.set(Flags::PLACEHOLDER, inherits && entry.has_children && parent.kind.is_scope());
+        }
         // gdb ignores a using-declaration in a partial unit, and finds an inlined function there
         // for only one of the importing units. valgrind cannot name it at all.
         NodeKind::Using | NodeKind::Abstract if unit.role != Role::Partial => flags |= Flags::BOUND,

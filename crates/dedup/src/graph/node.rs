@@ -97,6 +97,9 @@ bitflags::bitflags! {
         const EXTENDED = 1 << 17;
         /// An index names one of its entries.
         const INDEXED = 1 << 18;
+        /// A function with no code that only adds parameters and locals to another entry. For
+        /// link-time optimization, GCC writes one for each function that it may yet emit.
+        const PLACEHOLDER = 1 << 19;
     }
 }
 

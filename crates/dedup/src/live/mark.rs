@@ -33,7 +33,7 @@ impl Marker<'_, '_> {
         match node.kind {
             NodeKind::Function if !node.is(WITHOUT_CODE) => Kept::Whole,
             NodeKind::Variable if node.is(Flags::LIVE_STATIC) => Kept::Whole,
-            _ if node.is(Flags::IN_FUNCTION) => Kept::Nothing,
+            _ if node.is(Flags::IN_FUNCTION | Flags::PLACEHOLDER) => Kept::Nothing,
             _ => self.claim_on_parent(id),
         }
     }

@@ -68,6 +68,17 @@ fn gdb_opens_a_program_with_a_section_of_type_units() {
     assert!(scratch.read("new").len() < scratch.read("old").len());
 }
 
+#[test]
+fn method_that_lto_never_emitted_keeps_only_its_declaration() {
+    require!("g++", "llvm-dwarfdump");
+    let scratch = crate::subjects::sources("c");
+    let source = "struct Tool { int idle(int); } tool; int Tool::idle(int spare) { return spare; }";
+    scratch.write("one.cc", format!("{source} int main() {{}}"));
+    scratch.run("g++ -g -O2 -flto one.cc -o old; dwindle dedup old -o new");
+    let [old, new] = ["old", "new"].map(|file| scratch.run(&format!("llvm-dwarfdump {file}")));
+    assert!(old.contains("\"spare\"") && !new.contains("\"spare\"") && new.contains("\"idle\""));
+}
+
 /// lld warns that it does not index type units, and writes a flawed index.
 #[test]
 fn original_that_the_checker_cannot_read_is_still_compressed() {

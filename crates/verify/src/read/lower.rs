@@ -261,8 +261,14 @@ fn push_node(
         _ => {
             let kind = kind.unwrap_or(Kind::Root);
             let is_function = kind == Kind::Function;
+            // GCC leaves out `DW_AT_inline` where it does not yet know what becomes of the code.
+            let is_abstract = flags.has_any(Flags::INLINE)
+                || (flags.has_any(Flags::INHERITS)
+                    && !is_declaration
+                    && plan.has_children
+                    && parent.is_some_and(|parent| parent.class == Class::Namespace));
             let is_detachable = kind == Kind::Nameless
-                || (is_function && flags.has_any(Flags::HAS_CODE | Flags::INLINE));
+                || (is_function && (is_abstract || flags.has_any(Flags::HAS_CODE)));
             flags |= Flags::DETACHABLE.when(is_detachable);
             if let Some(parent) = parent {
                 tree.items[parent.item as usize].member_count += u32::from(kind != Kind::Nameless);
