@@ -15,6 +15,8 @@ pub const FIRST_PAGE: usize = 4096;
 pub struct Identity {
     pub segments: Vec<Segment>,
     pub build_id: Option<Vec<u8>>,
+    /// Where the section table is, which nearly any change to the file moves.
+    pub section_table: Option<u64>,
 }
 
 impl Identity {
@@ -30,8 +32,12 @@ impl Identity {
             });
             Some(id?.desc().to_vec())
         });
-        Some(Self { segments, build_id })
+        Some(Self { segments, build_id, section_table: section_table(page) })
     }
+}
+
+pub fn section_table(file: &[u8]) -> Option<u64> {
+    field(file, 40, 8)
 }
 
 pub fn segment(raw: &RawSegment) -> Segment {

@@ -76,6 +76,7 @@ pub fn of_core(core: File, options: &Options) -> Result<Report> {
 /// Which memory matters is known only once the debug info has been read. If a copy lacks some, the
 /// process is stopped again and described afresh, so the whole report is of one moment.
 pub fn of_process(pid: u32, options: &Options) -> Result<Report> {
+    let pid = live::process_of(pid).unwrap_or(pid);
     let mut modules = Modules::new(options, live::foreign_root(pid))?;
     let mut wanted = Vec::new();
     let mut snapshot = live::capture(pid, &wanted)?;

@@ -10,7 +10,7 @@ use dwindle_elf::{ElfFile, NotFound, Segment, hex};
 use dwindle_symbolize::{Search, Symbolizer};
 use object::elf;
 
-use crate::headers::{FIRST_PAGE, Identity, has_flag, loaded};
+use crate::headers::{FIRST_PAGE, Identity, has_flag, loaded, section_table};
 use crate::snapshot::{MappedFile, Snapshot, VDSO};
 use crate::unwind::Tables;
 use crate::{Error, Image, Result};
@@ -101,7 +101,7 @@ impl Module {
             }
             // A mapping may be of a device, and merely opening one can act on it.
             paths.retain(|path| path.is_file());
-            find(paths, identity.as_ref())
+            find(paths, identity.as_ref(), executable.is_some())
         };
         let own_id = identity.as_ref().and_then(|it| it.build_id.as_deref());
         let is_checked = own_id.is_some()
@@ -198,7 +198,12 @@ fn from_memory(snapshot: &Snapshot, start: u64, segments: &[Segment]) -> Option<
     ElfFile::from_bytes(&bytes).ok()
 }
 
-fn find(paths: Vec<PathBuf>, identity: Option<&Identity>) -> Result<ElfFile, String> {
+/// A file that the user `has_named` may be a stripped program's twin.
+fn find(
+    paths: Vec<PathBuf>,
+    identity: Option<&Identity>,
+    has_named: bool,
+) -> Result<ElfFile, String> {
     let judge = |file: &ElfFile| match identity {
         Some(Identity { build_id: Some(id), .. }) if file.build_id() == Some(id) => Ok(()),
         Some(Identity { build_id: Some(id), .. }) => {
@@ -207,6 +212,9 @@ fn find(paths: Vec<PathBuf>, identity: Option<&Identity>) -> Result<ElfFile, Str
         }
         Some(Identity { segments, .. }) if !loaded(segments).eq(loaded(file.segments())) => {
             Err("it does not match the process: its segments differ".into())
+        }
+        Some(it) if !has_named && it.section_table != section_table(file.bytes()) => {
+            Err("it has changed since it ran, and has no build ID".into())
         }
         _ => Ok(()),
     };

@@ -109,7 +109,17 @@ fn function_name(frame: &Frame, demangler: &mut Demangler) -> Option<String> {
     let has_signature = described.is_some() && name?.starts_with(b"_Z");
     let name = String::from_utf8_lossy(demangler.demangle(name?));
     let bare = if has_signature { without_parameters(&name) } else { &name };
-    Some(if bare.len() < name.len() { without_result(bare) } else { bare }.into())
+    Some(if bare.len() < name.len() { with_brief_scope(without_result(bare)) } else { bare.into() })
+}
+
+/// The name of a lambda holds the whole signature of the function around it.
+fn with_brief_scope(name: &str) -> String {
+    match name.split_once("::'lambda") {
+        Some((scope, rest)) if scope.matches('<').count() == scope.matches('>').count() => {
+            format!("{}::'lambda{rest}", without_parameters(scope))
+        }
+        _ => name.into(),
+    }
 }
 
 /// An assembler describes a function once for each of its names, and the last is the public one.

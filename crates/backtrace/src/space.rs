@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use dwindle_dwarf::read::Memo;
 use dwindle_symbolize::Search;
 use hashbrown::{HashMap, HashSet};
 
 use crate::module::{self, Module};
-use crate::snapshot::Snapshot;
-use crate::{Options, Result};
+use crate::snapshot::{Snapshot, index_at};
+use crate::{Options, Result, live};
 
 const PAGE_SIZE: u64 = 4096;
 /// How much more of a stack the next stop copies, once unwinding has left what was copied.
@@ -50,13 +51,15 @@ pub struct Space<'a> {
     slots: Vec<Arc<OnceLock<Module>>>,
     /// Memory that a running process has, and its snapshot lacks.
     missed: Mutex<HashSet<Range<u64>>>,
+    /// By page.
+    pristine: Memo<u64, bool>,
 }
 
 impl<'a> Space<'a> {
     pub fn new(snapshot: &'a Snapshot, modules: &'a mut Modules) -> Self {
         let keys = snapshot.files.iter().map(|file| (file.path.clone(), file.inode));
         let slots = keys.map(|key| modules.by_file.entry(key).or_default().clone()).collect();
-        Self { snapshot, modules, slots, missed: Mutex::default() }
+        Self { snapshot, modules, slots, missed: Mutex::default(), pristine: Memo::default() }
     }
 
     /// The file that is mapped at an address, and the offset in it.
@@ -85,9 +88,19 @@ impl<'a> Space<'a> {
                 return None;
             }
             let (module, offset) = self.file_at(address)?;
-            buffer.copy_from_slice(module.constant_bytes(offset, buffer.len())?);
-            Some(())
+            let bytes = module.constant_bytes(offset, buffer.len())?;
+            let last = address.saturating_add(buffer.len().saturating_sub(1) as u64);
+            (self.is_pristine(address) && self.is_pristine(last))
+                .then(|| buffer.copy_from_slice(bytes))
         })
+    }
+
+    /// A page that is read-only now may have been written to before. A core has room for such pages.
+    fn is_pristine(&self, address: u64) -> bool {
+        let Some(folder) = &self.snapshot.proc_folder else {
+            return index_at(&self.snapshot.memory.extents, address, |it| &it.range).is_none();
+        };
+        *self.pristine.get(address / PAGE_SIZE, || live::is_pristine(folder, address))
     }
 
     /// Like [`Self::peek`], and notes what is missing for the next stop.

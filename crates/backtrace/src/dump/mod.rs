@@ -87,10 +87,8 @@ pub fn read(file: File, executable: Option<&Path>) -> Result<Snapshot> {
         return Err(Error::Corrupt("it holds no thread's registers"));
     }
     let span = |segment: &Segment, len| segment.address..segment.address.saturating_add(len);
-    let extents = loaded(&segments).map(|it| Extent {
-        range: span(it, it.file_size.min(size.saturating_sub(it.offset))),
-        offset: it.offset,
-    });
+    let extents =
+        loaded(&segments).map(|it| Extent { range: span(it, it.file_size), offset: it.offset });
     let areas = loaded(&segments).map(|it| Area {
         range: span(it, it.memory_size),
         is_writable: has_flag(it, elf::PF_W),

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use hashbrown::HashSet;
+pub use procfs::{is_pristine, process_of};
 
 use crate::headers::{FIRST_PAGE, field};
 use crate::machine::{Machine, RED_ZONE};

@@ -1,8 +1,10 @@
 //! What `/proc` says of a process. A thread's ID serves as well as the process's.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::{fs, io, iter};
 
 use crate::snapshot::{Area, MappedFile, VDSO};
@@ -39,6 +41,22 @@ pub fn has_ended(thread: u32) -> bool {
 /// Whether a thread has ended, or sleeps where no signal wakes it.
 pub fn cannot_stop(thread: u32) -> bool {
     status(thread, "State").is_none_or(|state| state.starts_with(['Z', 'X', 'D', 'I']))
+}
+
+/// Whether a page of a mapped file still is the file's own, and not a changed copy.
+pub fn is_pristine(folder: &Path, address: u64) -> bool {
+    const IN_FILE: u64 = 1 << 61;
+    const SWAPPED_OR_PRESENT: u64 = 3 << 62;
+    let (mut entry, place) = ([0; 8], address / rustix::param::page_size() as u64 * 8);
+    let read =
+        File::open(folder.join("pagemap")).and_then(|it| it.read_exact_at(&mut entry, place));
+    let entry = u64::from_ne_bytes(entry);
+    read.is_ok() && (entry & IN_FILE != 0 || entry & SWAPPED_OR_PRESENT == 0)
+}
+
+/// The process that a thread belongs to.
+pub fn process_of(thread: u32) -> Option<u32> {
+    status(thread, "Tgid")?.parse().ok()
 }
 
 pub fn blocked(thread: u32) -> Blocked {

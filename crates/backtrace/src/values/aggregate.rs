@@ -1,11 +1,12 @@
 //! Structures, arrays, and Rust's enums as text.
 
 use dwindle_dwarf::read::{Entry, Value};
-use gimli::constants as dw;
+use gimli::{Operation, constants as dw};
 
 use super::object::{Known, Object, Unknown};
 use super::print::{Printer, type_of};
 use super::scalar;
+use crate::unwind::Bytes;
 
 impl<'a> Printer<'a> {
     pub(super) fn structure(&mut self, object: &Object, kind: Entry<'a>) -> Known<()> {
@@ -40,6 +41,9 @@ impl<'a> Printer<'a> {
         let Some(bits) = member.constant(dw::DW_AT_bit_size) else {
             return self.value(&self.context.member(object, member)?, kind);
         };
+        if scalar::is_big_endian(kind) {
+            return Err(Unknown::Unsupported);
+        }
         let offset = offset_of(member)?;
         let first = match member.constant(dw::DW_AT_bit_offset) {
             // The older way counts from the top of a storage unit.
@@ -116,7 +120,7 @@ impl<'a> Printer<'a> {
     ) -> Known<()> {
         match *counts {
             [] => self.value(start, element),
-            [count] if scalar::is_character(element) => self.string(start, Some(count), true),
+            [count] if scalar::is_character(element) => self.characters(start, count),
             [count, ref inner @ ..] => {
                 let size = element.type_size()?.ok_or(Unknown::IncompleteType)?;
                 let stride = inner.iter().fold(size, |size, &count| size.wrapping_mul(count));
@@ -132,6 +136,16 @@ impl<'a> Printer<'a> {
 
 /// That of a virtual base is an expression.
 pub fn offset_of(member: Entry) -> Known<u64> {
-    let offset = member.value(dw::DW_AT_data_member_location);
-    offset.map_or(Some(0), Value::constant).ok_or(Unknown::Unsupported)
+    match member.value(dw::DW_AT_data_member_location) {
+        None => Ok(0),
+        // DWARF 2 has only expressions.
+        Some(Value::Block(expression)) => {
+            let mut rest = Bytes::new(expression, gimli::LittleEndian);
+            match Operation::parse(&mut rest, member.unit().encoding().into())? {
+                Operation::PlusConstant { value } if rest.is_empty() => Ok(value),
+                _ => Err(Unknown::Unsupported),
+            }
+        }
+        Some(offset) => offset.constant().ok_or(Unknown::Unsupported),
+    }
 }

@@ -30,6 +30,7 @@ impl<'a> Printer<'a> {
             }
             _ if is("&[") || is("&mut [") || is("alloc::boxed::Box<") => &[("data_ptr", "length")],
             b"&str" | b"&mut str" => &[("data_ptr", "length")],
+            _ if is("basic_string_view<char,") => &[("_M_str", "_M_len"), ("__data_", "__size_")],
             _ if is("Vec<") => &[("buf.inner.ptr", "len"), ("buf.ptr", "len")],
             b"String" => &[("vec.buf.inner.ptr", "vec.len"), ("vec.buf.ptr", "vec.len")],
             _ => &[],
@@ -40,7 +41,7 @@ impl<'a> Printer<'a> {
         let parameter = |it: &Entry| it.tag() == dw::DW_TAG_template_type_parameter;
         let element = match name {
             b"&str" | b"&mut str" | b"String" => None,
-            _ if is("alloc::boxed::Box<str,") => None,
+            _ if is("alloc::boxed::Box<str,") || is("basic_string_view<") => None,
             _ if is("Vec<") => kind.children()?.into_iter().find(parameter).or(Some(pointer)),
             _ => Some(pointer),
         };

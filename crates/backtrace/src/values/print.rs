@@ -14,6 +14,8 @@ use crate::space::Space;
 
 /// Of one string or array.
 pub const MAX_ELEMENTS: u64 = 200;
+/// A longer array of characters is not searched for its end.
+const MAX_BUFFER: u64 = 16 << 10;
 const MAX_DEPTH: usize = 8;
 /// Once one variable's text is this long, its other members are left out.
 const MAX_TEXT: usize = 4000;
@@ -104,12 +106,16 @@ impl<'a> Printer<'a> {
             dw::DW_TAG_base_type | dw::DW_TAG_enumeration_type => {
                 let size = kind.type_size()?.ok_or(Unknown::IncompleteType)?;
                 if scalar::is_complex(kind) {
-                    let part = |at| object.at(at).number(self.space, size / 2);
+                    let part = |at| scalar::read(&object.at(at), self.space, size / 2, kind);
                     let [real, imaginary] = [part(0)?, part(size / 2)?];
                     let text = |part| float::text(part, size / 2 * 8, kind);
                     self.put(format_args!("{} + {}i", text(real)?, text(imaginary)?));
                 } else {
-                    self.put(scalar::text(object.number(self.space, size)?, size * 8, kind)?);
+                    self.put(scalar::text(
+                        scalar::read(object, self.space, size, kind)?,
+                        size * 8,
+                        kind,
+                    )?);
                 }
             }
             // An offset, or a method's address or its place in the table of virtual ones.
@@ -121,7 +127,7 @@ impl<'a> Printer<'a> {
                 self.put(format_args!("{address:#x}"));
                 if address != 0 && type_of(kind).is_ok_and(scalar::is_character) {
                     self.put(" ");
-                    self.or_reason(|printer| printer.string(&Object::Memory(address), None, true));
+                    self.or_reason(|printer| printer.string(&Object::Memory(address), None));
                 } else if type_of(kind).is_ok_and(|it| it.tag() == dw::DW_TAG_subroutine_type) {
                     self.function_at(address);
                 }
@@ -141,7 +147,7 @@ impl<'a> Printer<'a> {
                     Some(Sequence { start, len, element: Some(element) }) => {
                         self.nested(|printer| printer.elements(&start, element, &[len]))
                     }
-                    Some(text) => self.string(&text.start, Some(text.len), false)?,
+                    Some(text) => self.string(&text.start, Some(text.len))?,
                     None => self.nested(|printer| printer.structure(object, kind)),
                 }
             }
@@ -162,12 +168,24 @@ impl<'a> Printer<'a> {
         Some(())
     }
 
-    /// Writes text in quotes, up to `len` bytes, and up to a zero if that `ends` it.
-    pub(super) fn string(&mut self, start: &Object, len: Option<u64>, ends: bool) -> Known<()> {
+    /// Writes an array as text, less the zeros at its end.
+    pub(super) fn characters(&mut self, start: &Object, count: u64) -> Known<()> {
+        let mut bytes = vec![0; count.min(MAX_BUFFER) as usize];
+        let used = match start.read(self.space, &mut bytes) {
+            Ok(()) if count <= MAX_BUFFER => {
+                bytes.iter().rposition(|&it| it != 0).map_or(0, |at| at as u64 + 1)
+            }
+            _ => count,
+        };
+        self.string(start, Some(used))
+    }
+
+    /// Writes text in quotes: `len` bytes, or else those before a zero.
+    fn string(&mut self, start: &Object, len: Option<u64>) -> Known<()> {
         let (mut bytes, mut is_whole) = (Vec::new(), len.is_some_and(|len| len <= MAX_ELEMENTS));
         for offset in 0..len.unwrap_or(u64::MAX).min(MAX_ELEMENTS) {
             match start.at(offset).number(self.space, 1) {
-                Ok(0) if ends => is_whole = true,
+                Ok(0) if len.is_none() => is_whole = true,
                 Ok(byte) => {
                     bytes.push(byte as u8);
                     continue;

@@ -35,7 +35,7 @@ pub fn report(report: &Report, has_colour: bool) -> String {
 }
 
 fn named(id: u32, name: Option<&str>) -> String {
-    name.map_or_else(|| id.to_string(), |name| format!("{id} \"{name}\""))
+    name.map_or_else(|| id.to_string(), |name| format!("{id} \"{}\"", name.replace('"', "\\\"")))
 }
 
 impl Page {

@@ -19,6 +19,9 @@ fn crashed_thread_comes_first_and_equal_stacks_are_grouped() {
         assert!(page.contains(part), "no {part} in {page}");
     }
     assert!(!page.contains('\x1b') && !page.contains("berth"), "{page}");
+    assert!(
+        scratch.run("NO_COLOR= script -qc 'dwindle bt core' /dev/null").contains("\x1b[33mmoor")
+    );
     assert_eq!(list(&bt(&scratch, "core --each-thread")["stacks"]).len(), 3);
     let discreet = scratch.run("dwindle bt core --no-values; dwindle bt core --no-values --json");
     assert!(page.contains("Marie") && !discreet.contains("Marie") && discreet.contains("moor ()"));
@@ -113,6 +116,19 @@ fn another_build_is_named_and_not_trusted() {
     let offset = &bt(&scratch, "core")["stacks"][0]["frames"][0]["module"]["offset"];
     assert!(scratch.run(&format!("dwindle symbolize -e moved {offset}")).contains("dive"));
     assert_eq!(functions(&bt(&scratch, "core -e moved")["stacks"][0]), ["dive", "dive", "main"]);
+}
+
+#[test]
+fn program_without_a_build_id_is_not_trusted_once_it_has_changed() {
+    require!("gcc", "gdb");
+    let build = "gcc -g -Wl,--build-id=none wreck.c";
+    let scratch = built(build);
+    crash(&scratch, "1");
+    assert_eq!(functions(&bt(&scratch, "core")["stacks"][0])[0], "dive");
+    scratch.run(&format!("{build} -Ddive=a_name_that_is_a_good_deal_longer -o program"));
+    let outcome = scratch.try_run("dwindle bt core");
+    assert!(outcome.stderr.contains("changed since it ran"), "{outcome:?}");
+    assert!(!outcome.stdout.contains("longer"), "{outcome:?}");
 }
 
 #[test]

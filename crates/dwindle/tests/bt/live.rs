@@ -102,6 +102,14 @@ fn process_that_execs_meanwhile_hangs_neither_us_nor_itself() {
 }
 
 #[test]
+fn constant_that_the_process_has_changed_is_not_read_from_its_file() {
+    require!("gcc");
+    let server = Server::start("patch");
+    assert!(value(&server.bt(), "serve", "greeting").ends_with(" \"patched\""));
+    server.assert_ends_well();
+}
+
+#[test]
 fn no_signal_is_lost_even_if_we_are_killed() {
     require!("gcc");
     let server = Server::start("storm");

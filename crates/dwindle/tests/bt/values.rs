@@ -23,6 +23,9 @@ fn rarer_kinds_of_value_are_read() {
             ("brief", "\"ahoy\""),
             ("lengthy", &format!("\"{}\"", "a".repeat(30))),
             ("crew", "{3, 1, 4}"),
+            ("view", "\"abc\""),
+            ("packet", r#""ab\0cd""#),
+            ("rights", "(Read | Run)"),
         ] {
             let shown = value(&report, "sink", name);
             let is_part = expected.contains('<') && shown.contains(expected);
@@ -43,4 +46,16 @@ fn scratch_register_is_believed_only_where_the_compiler_vouches_for_it() {
     let scratch = built("clang -g -O2 scratch.c");
     crash(&scratch, "");
     assert_eq!(value(&bt(&scratch, "core --full"), "outer", "spent"), "<optimized out>");
+}
+
+#[test]
+fn byte_order_and_narrow_characters_are_heeded() {
+    require!("gcc", "gdb");
+    for flags in ["-g", "-gdwarf-2"] {
+        let scratch = built(&format!("gcc {flags} wreck.c"));
+        crash(&scratch, "fields");
+        let report = bt(&scratch, "core --full");
+        assert_eq!(value(&report, "fields", "header"), "{port = 80, window = 2}");
+        assert_eq!(value(&report, "fields", "narrow"), r"{sign = -1 '\xff'}");
+    }
 }

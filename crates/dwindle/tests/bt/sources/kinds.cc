@@ -1,6 +1,7 @@
 // Aborts with the rarer kinds of value in scope.
 #include <cstdlib>
 #include <string>
+#include <string_view>
 #include <vector>
 
 struct Hull {
@@ -26,7 +27,10 @@ void sink(int count) {
     short Sails::*part = &Sails::masts;
     std::string brief = "ahoy", lengthy(30, 'a');
     std::vector<short> crew = {3, 1, 4};
-    std::abort();
+    std::string_view view("abcdef", 3);
+    char packet[300] = "ab\0cd";
+    enum { Read = 1, Write = 2, Run = 4 } rights = decltype(rights)(Read | Run);
+    [&](int) { std::abort(); }(count);
 }
 
 int main() {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static atomic_long sent, received;
@@ -83,6 +84,14 @@ int main(int argc, char **words) {
         pause();
     }
     usleep(100000);
+    if (!strcmp(words[1], "patch")) {
+        static const char constant[4096] __attribute__((aligned(4096))) = "as linked";
+        mprotect((void *)constant, 4096, PROT_READ | PROT_WRITE);
+        memcpy((void *)constant, "patched", 8);
+        mprotect((void *)constant, 4096, PROT_READ);
+        serve(constant);
+        return 0;
+    }
     if (words[1][0] == '.') {
         int (*relay)(void (*)(int), int) = dlsym(dlopen(words[1], RTLD_NOW), "relay");
         return relay(dive, 0);

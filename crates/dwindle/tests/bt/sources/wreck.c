@@ -19,6 +19,12 @@ void knot(int is_inner) {
     *nowhere = 1;
 }
 
+void fields(void) {
+    struct __attribute__((scalar_storage_order("big-endian"))) { short port; int window; } header = {80, 2};
+    struct { signed char sign : 3; } narrow = {-1};
+    *nowhere = 1;
+}
+
 void hoard(char *last) {
     *nowhere = *last;
 }
@@ -30,6 +36,7 @@ int dive(int depth) {
 int main(int count, char **words) {
     if (!strcmp(words[1], "smash")) smash();
     if (!strcmp(words[1], "knot")) knot(0);
+    if (!strcmp(words[1], "fields")) fields();
     if (!strcmp(words[1], "null")) no_function();
     if (!strcmp(words[1], "vdso")) clock_getres(CLOCK_MONOTONIC, (struct timespec *)16);
     if (!strcmp(words[1], "hoard")) {
