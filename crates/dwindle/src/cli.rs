@@ -92,6 +92,15 @@ pub enum Command {
         after_help = "Examples:\n  dwindle bt --pid 4242\n  dwindle bt core -e server --full"
     )]
     Bt(crate::bt::Flags),
+    /// Build the plugin that `cc` and `cargo` load, once for each LLVM version
+    #[command(after_help = "Examples:\n  dwindle setup clang-22\n  dwindle setup rustc")]
+    Setup(crate::commands::setup::Flags),
+    /// Run clang with the plugin: as CC, CXX or a CMake launcher
+    #[command(after_help = "Example:\n  make CC='dwindle cc --inline size clang' CFLAGS=-Oz")]
+    Cc(crate::wrap::cc::Flags),
+    /// Run cargo with the plugin
+    #[command(after_help = "Example:\n  dwindle cargo --inline size build --release")]
+    Cargo(crate::wrap::cargo::Flags),
     /// Show or clear what is kept to read compressed and downloaded debug files quickly
     Cache {
         /// Remove all entries

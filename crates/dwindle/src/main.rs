@@ -9,6 +9,7 @@ mod math;
 mod process;
 mod report;
 mod symbolizer;
+mod wrap;
 
 use std::env;
 use std::path::PathBuf;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         None if program.ends_with(dwz::NAME) => Ok(dwz::run(arguments.collect())),
         None => match symbolizer::DROP_INS.iter().find(|(name, _)| program.ends_with(name)) {
             Some((_, run)) => run(arguments.collect()),
+            None if wrap::rustc::is_called_by_cargo() => wrap::rustc::run(arguments.collect()),
             None => parse_and_run(),
         },
     };
@@ -66,6 +68,12 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
         // It starts threads only if there are many addresses.
         return symbolizer::native::run(flags, cli.style, cli.jobs, jobserver);
     }
+    // These leave the jobserver's tokens to the program that they run.
+    match &cli.command {
+        Command::Cc(flags) => return wrap::cc::run(flags),
+        Command::Cargo(flags) => return wrap::cargo::run(flags),
+        _ => {}
+    }
     let _tokens = process::start_pool(cli.jobs, jobserver)?;
     let rewrite = |files, options| commands::rewrite::run(files, options, cli.style);
     match &cli.command {
@@ -77,7 +85,8 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
             commands::verify::run(before, after, debug_dir, cli.style)
         }
         Command::Sizes(flags) => commands::sizes::run(flags, cli.style),
-        Command::Symbolize(_) => unreachable!("it ran above"),
+        Command::Symbolize(_) | Command::Cc(_) | Command::Cargo(_) => unreachable!("it ran above"),
+        Command::Setup(flags) => commands::setup::run(flags, cli.style),
         Command::Bt(flags) => bt::run(flags, cli.style),
         Command::Cache { clear } => commands::cache::run(*clear, cli.style),
         Command::Shims { folder } => commands::shims::run(folder, cli.style),

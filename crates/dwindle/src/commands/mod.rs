@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod rewrite;
+pub mod setup;
 pub mod shims;
 pub mod sizes;
 pub mod verify;

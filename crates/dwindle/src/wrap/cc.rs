@@ -1,0 +1,46 @@
+//! `cc COMPILER ARGS...`.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use dwindle_plugin::{Compiler, Family, Plugin, clang};
+
+use super::{JobFlags, become_program, warn_of_speed_level};
+use crate::linker::response;
+
+/// These take the compiler as their first argument, and hand it our environment.
+const LAUNCHERS: [&str; 2] = ["ccache", "sccache"];
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(flatten)]
+    job: JobFlags,
+    /// clang and its arguments, after ccache if you use it
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMPILER")]
+    command: Vec<OsString>,
+}
+
+pub fn run(flags: &Flags) -> anyhow::Result<ExitCode> {
+    let is_launcher = LAUNCHERS.iter().any(|name| Path::new(&flags.command[0]).ends_with(name));
+    let (programs, arguments) = (flags.command.split_at_checked(1 + usize::from(is_launcher)))
+        .context("name the compiler after its launcher")?;
+    let compiler = Compiler::identify(&programs[programs.len() - 1])?;
+    ensure!(
+        compiler.family == Family::Clang,
+        "`dwindle cc` runs clang; for Rust, use `dwindle cargo`"
+    );
+    let plugin = Plugin::find(&compiler)?;
+    let job = flags.job.job()?;
+
+    let words = arguments.iter().map(|argument| response::expand(argument));
+    let words = words.collect::<Result<Vec<_>, _>>()?.concat();
+    if let Some(level) = words.iter().rev().find_map(|word| word.to_str()?.strip_prefix("-O")) {
+        warn_of_speed_level(level, "-Oz or -Os");
+    }
+    let mut command = Command::new(&programs[0]);
+    command.args(&programs[1..]).args(clang::flags(&compiler, &plugin, &job, &words)?);
+    Err(become_program(command.args(arguments).envs(job.environment)))
+}

@@ -1,0 +1,113 @@
+//! dwindle as cargo's rustc wrapper.
+//!
+//! Cargo does not know that a wrapper changes its output, so it is told in two ways. A line added
+//! to `rustc -vV` keeps our artifacts apart from those of plain cargo. That line goes into symbol
+//! names, so it is constant; the job is a variable that each crate is recorded to depend on.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::Context;
+use dwindle_plugin::{Compiler, Error, Job, Plugin, rustc};
+
+use super::{become_program, warn_of_speed_level};
+use crate::process;
+use crate::report::text;
+
+/// A job's fingerprint, or [`CAPTURE`].
+pub const TASK: &str = "DWINDLE_RUSTC_TASK";
+/// Asks for each module from before optimization, as `*.no-opt.bc`.
+pub const CAPTURE: &str = "capture";
+/// The wrapper that the user had, such as sccache.
+pub const INNER_WRAPPER: &str = "DWINDLE_RUSTC_WRAPPER";
+
+/// A build script or a test under our cargo may run dwindle's commands too. None is named like this.
+pub fn is_called_by_cargo() -> bool {
+    let names_compiler = |word: &str| word.starts_with("rustc") || word.contains('/');
+    env::var_os(TASK).is_some()
+        && env::args_os().nth(1).is_some_and(|word| names_compiler(&word.to_string_lossy()))
+}
+
+/// The arguments start with the compiler.
+pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
+    let inner = env::var_os(INNER_WRAPPER).filter(|wrapper| !wrapper.is_empty());
+    let words: Vec<_> = inner.iter().chain(&arguments).collect();
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]);
+    let line = Line::read(&arguments);
+    if line.0.iter().any(|word| word == "-vV") {
+        let version = dwindle_plugin::tool::run(&mut command)?;
+        text::print(&format!("{version}wrapper: dwindle\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    // Queries, build scripts and their probes, and procedural macros are not optimized.
+    let level = line.codegen("opt-level").filter(|level| *level != "0");
+    let (Some(level), Some(name)) = (level, line.value("--crate-name")) else {
+        return Err(become_program(&mut command));
+    };
+    let task = env::var(TASK)?;
+    if task == CAPTURE {
+        return Err(become_program(command.args([
+            "-Copt-level=z",
+            "-Csave-temps",
+            "-Cdebuginfo=0",
+        ])));
+    }
+    if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
+        warn_of_speed_level(level, "opt-level \"z\" or \"s\"");
+    }
+    // A workspace wrapper, such as clippy, comes before rustc itself.
+    let program = arguments.iter().take(2).find(|word| Path::new(word).ends_with("rustc"));
+    let compiler = Compiler::identify(program.unwrap_or(&arguments[0]))?;
+    let job = Job { fingerprint: task.parse().context(TASK)?, ..Job::default() };
+    rustc::load(&mut command, &compiler, &Plugin::find(&compiler)?, &job, name);
+    let status = command.status().with_context(|| format!("cannot run {}", words[0].display()))?;
+    if let Some(path) = line.dependency_file(name).filter(|path| status.success() && path.exists())
+    {
+        let file = File::options().append(true).open(&path);
+        let added = file.and_then(|mut file| writeln!(file, "\n# env-dep:{TASK}={task}"));
+        added.map_err(Error::at(path))?;
+    }
+    Ok(process::end_like(status))
+}
+
+/// rustc's arguments. `@FILE` stands for the lines of FILE.
+struct Line(Vec<String>);
+
+impl Line {
+    fn read(arguments: &[OsString]) -> Self {
+        let expand = |word: &OsString| {
+            let word = word.to_string_lossy();
+            match word.strip_prefix('@').and_then(|path| std::fs::read_to_string(path).ok()) {
+                Some(text) => text.lines().map(String::from).collect(),
+                None => vec![word.into_owned()],
+            }
+        };
+        Self(arguments.iter().flat_map(expand).collect())
+    }
+
+    /// What follows each use of a flag, the last first.
+    fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        (0..self.0.len()).rev().filter_map(move |index| match self.0[index].strip_prefix(flag)? {
+            "" => self.0.get(index + 1).map(String::as_str),
+            joined => Some(joined.trim_start_matches('=')),
+        })
+    }
+
+    fn value(&self, flag: &str) -> Option<&str> {
+        self.values(flag).next()
+    }
+
+    fn codegen(&self, option: &str) -> Option<&str> {
+        self.values("-C").find_map(|setting| setting.strip_prefix(option)?.strip_prefix('='))
+    }
+
+    fn dependency_file(&self, name: &str) -> Option<PathBuf> {
+        let suffix = self.codegen("extra-filename").unwrap_or_default();
+        Some(Path::new(self.value("--out-dir")?).join(format!("{name}{suffix}.d")))
+    }
+}

@@ -1,0 +1,130 @@
+// Asks LLVM's cost model about each call, and lets advisor.rs overrule it where that is allowed.
+
+#include "llvm-c/Core.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/InlineAdvisor.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Analysis/ProfileSummaryInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+
+extern "C" {
+struct DwindleAdvisor;
+struct DwindleAdvice {
+  int cost, threshold;
+  bool inlines;
+};
+bool dwindle_inlining_is_on();
+DwindleAdvisor *dwindle_advisor_new(const char *source, size_t length, int stage);
+bool dwindle_advisor_decide(DwindleAdvisor *, LLVMValueRef call, DwindleAdvice);
+void dwindle_advisor_end_pass(DwindleAdvisor *);
+void dwindle_advisor_drop(DwindleAdvisor *);
+
+[[noreturn]] void dwindle_fail(const char *message, size_t length) {
+  llvm::report_fatal_error(llvm::StringRef(message, length), /*gen_crash_diag=*/false);
+}
+}
+
+namespace dwindle {
+using namespace llvm;
+
+class Advisor final : public InlineAdvisor {
+public:
+  Advisor(Module &module, FunctionAnalysisManager &analyses, InlineParams params,
+          InlineContext context)
+      : InlineAdvisor(module, analyses, context), params(params),
+        policy(dwindle_advisor_new(module.getSourceFileName().data(),
+                                   module.getSourceFileName().size(),
+                                   static_cast<int>(context.LTOPhase))) {}
+  ~Advisor() override { dwindle_advisor_drop(policy); }
+
+  void onPassExit(LazyCallGraph::SCC *) override { dwindle_advisor_end_pass(policy); }
+
+private:
+  // Copying a function of this size never pays, and costing it at each call would be slow.
+  static constexpr unsigned LargestCopied = 400;
+
+  // LLVM's own shouldInline and DefaultInlineAdvice emit the usual remarks.
+  std::unique_ptr<InlineAdvice> getAdviceImpl(CallBase &call) override {
+    auto &remarks = getCallerORE(call);
+    auto costOf = [&](CallBase &asked) {
+      bool explain = M.getContext().getDiagHandlerPtr()->isMissedOptRemarkEnabled("inline");
+      InlineCost stock = cost(asked, params, explain ? &remarks : nullptr);
+      return &asked == &call ? reconsider(call, stock) : stock;
+    };
+    auto &target = FAM.getResult<TargetIRAnalysis>(*call.getCalledFunction());
+    auto verdict =
+        shouldInline(call, target, costOf, remarks, params.EnableDeferral.value_or(false));
+    return std::make_unique<DefaultInlineAdvice>(this, call, verdict, remarks);
+  }
+
+  InlineCost reconsider(CallBase &call, const InlineCost &stock) {
+    if (!stock.isVariable() || !isOpen(call))
+      return stock;
+    // LLVM stops at its threshold, maybe before it has met what forbids inlining.
+    InlineParams whole = params;
+    whole.ComputeFullInlineCost = true;
+    InlineCost full = stock ? stock : cost(call, whole, nullptr);
+    if (!full.isVariable())
+      return stock;
+    DwindleAdvice advice{full.getCost() + full.getStaticBonusApplied(), full.getThreshold(),
+                         bool(stock)};
+    bool inlines = dwindle_advisor_decide(policy, wrap(&call), advice);
+    if (inlines == advice.inlines)
+      return stock;
+    const char *reason = "dwindle's size policy";
+    return inlines ? InlineCost::getAlways(reason) : InlineCost::getNever(reason);
+  }
+
+  // Whether the policy has a say. The multiplier is LLVM's brake on inlining through recursion.
+  bool isOpen(CallBase &call) const {
+    if (!call.getCaller()->hasOptSize() || IC->Pass == InlinePass::EarlyInliner ||
+        call.hasFnAttr(InlineConstants::FunctionInlineCostMultiplierAttributeName))
+      return false;
+    Function &callee = *call.getCalledFunction();
+    if (callee.hasOneUse())
+      return true;
+    unsigned size = 0;
+    for (Instruction &instruction : instructions(callee))
+      if (!isa<DbgInfoIntrinsic>(instruction) && ++size > LargestCopied)
+        return false;
+    return true;
+  }
+
+  InlineCost cost(CallBase &call, const InlineParams &limits, OptimizationRemarkEmitter *remarks) {
+    auto &outer = FAM.getResult<ModuleAnalysisManagerFunctionProxy>(*call.getCaller());
+    return getInlineCost(
+        call, limits, FAM.getResult<TargetIRAnalysis>(*call.getCalledFunction()),
+        [&](Function &f) -> AssumptionCache & { return FAM.getResult<AssumptionAnalysis>(f); },
+        [&](Function &f) -> const TargetLibraryInfo & {
+          return FAM.getResult<TargetLibraryAnalysis>(f);
+        },
+        [&](Function &f) -> BlockFrequencyInfo & {
+          return FAM.getResult<BlockFrequencyAnalysis>(f);
+        },
+        outer.getCachedResult<ProfileSummaryAnalysis>(M), remarks);
+  }
+
+  InlineParams params;
+  DwindleAdvisor *policy;
+};
+
+inline void registerInlineAdvisor(PassBuilder &builder) {
+  if (!dwindle_inlining_is_on())
+    return;
+  builder.registerAnalysisRegistrationCallback([](ModuleAnalysisManager &manager) {
+    manager.registerPass([] {
+      return PluginInlineAdvisorAnalysis(
+          [](Module &module, FunctionAnalysisManager &analyses, InlineParams params,
+             InlineContext context) -> InlineAdvisor * {
+            return new Advisor(module, analyses, params, context);
+          });
+    });
+  });
+}
+} // namespace dwindle

@@ -1,0 +1,192 @@
+//! Reads LLVM's IR through its C interface, which is the same in every supported version.
+//!
+//! The host process provides the functions. Handles borrow the IR for one question of the
+//! inliner's, and each method checks the kind of a value before LLVM would cast it.
+
+use std::borrow::Cow;
+use std::ffi::{c_int, c_uint, c_void};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::{iter, slice};
+
+use dwindle_policy::Linkage;
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
+pub struct Value<'ir>(NonNull<c_void>, PhantomData<&'ir ()>);
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
+pub struct Function<'ir>(Value<'ir>);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Block<'ir>(Value<'ir>);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Instruction<'ir>(Value<'ir>);
+
+/// A `call` or an `invoke`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Call<'ir>(Instruction<'ir>);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Use<'ir>(Value<'ir>);
+
+/// Values of `LLVMOpcode`.
+pub mod opcode {
+    pub const RET: i32 = 1;
+    pub const INVOKE: i32 = 5;
+    pub const UNREACHABLE: i32 = 7;
+    pub const ALLOCA: i32 = 26;
+    pub const LOAD: i32 = 27;
+    pub const STORE: i32 = 28;
+    pub const CALL: i32 = 45;
+    pub const RESUME: i32 = 58;
+    pub const LANDING_PAD: i32 = 59;
+}
+
+// SAFETY: each safe function accepts any live value of its parameter's type.
+unsafe extern "C" {
+    safe fn LLVMIsAFunction(value: Value) -> Option<Function>;
+    safe fn LLVMIsAInstruction(value: Value) -> Option<Instruction>;
+    safe fn LLVMIsConstant(value: Value) -> c_int;
+    safe fn LLVMGetFirstUse(value: Value) -> Option<Use>;
+    safe fn LLVMGetNextUse(of: Use) -> Option<Use>;
+    safe fn LLVMGetUser(of: Use) -> Value;
+    safe fn LLVMGetValueName2(function: Function, length: &mut usize) -> *const u8;
+    safe fn LLVMGetLinkage(function: Function) -> c_int;
+    safe fn LLVMIsDeclaration(function: Function) -> c_int;
+    safe fn LLVMGetIntrinsicID(function: Function) -> c_uint;
+    safe fn LLVMGetEnumAttributeAtIndex(of: Function, index: c_uint, kind: c_uint)
+    -> *const c_void;
+    safe fn LLVMGetFirstBasicBlock(function: Function) -> Option<Block>;
+    safe fn LLVMGetNextBasicBlock(block: Block) -> Option<Block>;
+    safe fn LLVMGetBasicBlockParent(block: Block) -> Function;
+    safe fn LLVMGetBasicBlockTerminator(block: Block) -> Option<Instruction>;
+    safe fn LLVMGetFirstInstruction(block: Block) -> Option<Instruction>;
+    safe fn LLVMGetNextInstruction(instruction: Instruction) -> Option<Instruction>;
+    safe fn LLVMGetInstructionParent(instruction: Instruction) -> Block;
+    safe fn LLVMGetInstructionOpcode(instruction: Instruction) -> c_int;
+    safe fn LLVMGetCalledValue(call: Call) -> Value;
+    safe fn LLVMGetNumArgOperands(call: Call) -> c_uint;
+    fn LLVMGetOperand(call: Call, index: c_uint) -> Value;
+    fn LLVMGetEnumAttributeKindForName(name: *const u8, length: usize) -> c_uint;
+}
+
+impl<'ir> Value<'ir> {
+    pub fn as_instruction(self) -> Option<Instruction<'ir>> {
+        LLVMIsAInstruction(self)
+    }
+
+    pub fn as_call(self) -> Option<Call<'ir>> {
+        self.as_instruction()?.as_call()
+    }
+
+    pub fn is_constant(self) -> bool {
+        LLVMIsConstant(self) != 0
+    }
+
+    pub fn users(self) -> impl Iterator<Item = Value<'ir>> {
+        iter::successors(LLVMGetFirstUse(self), |&of| LLVMGetNextUse(of)).map(|of| LLVMGetUser(of))
+    }
+}
+
+impl<'ir> Function<'ir> {
+    pub fn name(self) -> Cow<'ir, str> {
+        let mut length = 0;
+        let name = LLVMGetValueName2(self, &mut length);
+        if length == 0 {
+            return Cow::default();
+        }
+        // SAFETY: LLVM gave the length, and keeps the name while the function lives.
+        String::from_utf8_lossy(unsafe { slice::from_raw_parts(name, length) })
+    }
+
+    pub fn linkage(self) -> Linkage {
+        // Values of `LLVMLinkage`.
+        match LLVMGetLinkage(self) {
+            1 => Linkage::Borrowed,
+            2 | 3 => Linkage::Shared,
+            8 | 9 => Linkage::Local,
+            _ => Linkage::Exported,
+        }
+    }
+
+    pub fn has_body(self) -> bool {
+        LLVMIsDeclaration(self) == 0
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        LLVMGetIntrinsicID(self) != 0
+    }
+
+    pub fn has_attribute(self, name: &str) -> bool {
+        const OF_FUNCTION: c_uint = c_uint::MAX;
+        // SAFETY: the pointer and the length describe `name`.
+        let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) };
+        !LLVMGetEnumAttributeAtIndex(self, OF_FUNCTION, kind).is_null()
+    }
+
+    pub fn users(self) -> impl Iterator<Item = Value<'ir>> {
+        self.0.users()
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block<'ir>> {
+        iter::successors(LLVMGetFirstBasicBlock(self), |&block| LLVMGetNextBasicBlock(block))
+    }
+}
+
+impl<'ir> Block<'ir> {
+    pub fn function(self) -> Function<'ir> {
+        LLVMGetBasicBlockParent(self)
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'ir>> {
+        iter::successors(LLVMGetFirstInstruction(self), |&last| LLVMGetNextInstruction(last))
+    }
+
+    pub fn terminator(self) -> Option<Instruction<'ir>> {
+        LLVMGetBasicBlockTerminator(self)
+    }
+}
+
+impl<'ir> Instruction<'ir> {
+    pub fn opcode(self) -> i32 {
+        LLVMGetInstructionOpcode(self)
+    }
+
+    pub fn as_call(self) -> Option<Call<'ir>> {
+        matches!(self.opcode(), opcode::CALL | opcode::INVOKE).then_some(Call(self))
+    }
+
+    pub fn block(self) -> Block<'ir> {
+        LLVMGetInstructionParent(self)
+    }
+
+    pub fn following(self) -> impl Iterator<Item = Instruction<'ir>> {
+        iter::successors(LLVMGetNextInstruction(self), |&last| LLVMGetNextInstruction(last))
+    }
+
+    pub fn is_used(self) -> bool {
+        self.0.users().next().is_some()
+    }
+}
+
+impl<'ir> Call<'ir> {
+    pub fn instruction(self) -> Instruction<'ir> {
+        self.0
+    }
+
+    pub fn callee(self) -> Option<Function<'ir>> {
+        LLVMIsAFunction(LLVMGetCalledValue(self))
+    }
+
+    pub fn arguments(self) -> impl Iterator<Item = Value<'ir>> {
+        // SAFETY: the arguments are a call's first operands.
+        (0..LLVMGetNumArgOperands(self)).map(move |index| unsafe { LLVMGetOperand(self, index) })
+    }
+}

@@ -1,0 +1,15 @@
+// The plugin's entry point. Each job registers itself only if the environment asks for it.
+
+#include "llvm/Config/llvm-config.h"
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+#include "inline_advisor.h"
+
+extern "C" llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "dwindle", "1",
+          [](llvm::PassBuilder &builder) { dwindle::registerInlineAdvisor(builder); }};
+}

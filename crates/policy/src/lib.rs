@@ -1,0 +1,88 @@
+//! Decides which calls to inline, for size.
+//!
+//! A [`Policy`] is a learned [`Model`], and [`Rules`] for one project that override it. Inference
+//! uses only integers, so it gives the same answer on every machine.
+
+mod features;
+mod model;
+mod rules;
+mod text;
+
+use std::path::Path;
+
+pub use features::{Feature, Features, Linkage, Stage};
+pub use model::{Model, Tree};
+pub use rules::{Rules, Target, stable_name};
+pub use text::{Error, Fault, fingerprint};
+
+/// The environment variables through which the plugin is told what to do.
+pub mod variables {
+    /// `size` switches the learned inliner on.
+    pub const INLINE: &str = "DWINDLE_INLINE";
+    pub const MODEL: &str = "DWINDLE_INLINE_MODEL";
+    pub const RULES: &str = "DWINDLE_INLINE_DECISIONS";
+    pub const LOG: &str = "DWINDLE_INLINE_LOG";
+}
+
+/// This crate's files, from which the plugin is built on the user's machine.
+pub const SOURCES: &[(&str, &str)] = &[
+    ("lib.rs", include_str!("lib.rs")),
+    ("features.rs", include_str!("features.rs")),
+    ("model.rs", include_str!("model.rs")),
+    ("rules.rs", include_str!("rules.rs")),
+    ("text.rs", include_str!("text.rs")),
+    ("size.model", include_str!("size.model")),
+];
+
+/// No model or rule may grow a function past this many instructions: compile time would explode.
+const LARGEST_CALLER: i32 = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policy {
+    pub model: Model,
+    pub rules: Rules,
+}
+
+/// Who made a decision.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Decider {
+    Llvm,
+    Model,
+    Rule,
+}
+
+impl Decider {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Llvm => "llvm",
+            Self::Model => "model",
+            Self::Rule => "rule",
+        }
+    }
+}
+
+impl Policy {
+    /// Without a model file, the shipped model is used.
+    pub fn load(model: Option<&Path>, rules: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self {
+            model: model.map_or_else(|| Ok(Model::shipped()), Model::load)?,
+            rules: rules.map(Rules::load).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    /// Whether to inline a call that LLVM neither demands nor forbids. Takes [`stable_name`]s.
+    pub fn decide(&self, caller: &str, callee: &str, features: &Features) -> (bool, Decider) {
+        let by_llvm = (features[Feature::LlvmInlines] != 0, Decider::Llvm);
+        let by_rule = self.rules.decide(caller, callee).map(|inline| (inline, Decider::Rule));
+        let by_model = || self.model.decide(features).map(|inline| (inline, Decider::Model));
+        match by_rule.or_else(by_model) {
+            Some((true, _)) if features[Feature::CallerInstructions] > LARGEST_CALLER => by_llvm,
+            decision => decision.unwrap_or(by_llvm),
+        }
+    }
+
+    /// Differs between policies that could decide differently.
+    pub fn fingerprint(&self) -> u64 {
+        fingerprint(format!("{}{}", self.model, self.rules).as_bytes())
+    }
+}

@@ -1,0 +1,83 @@
+//! Model files and decision files, and what a policy makes of them.
+
+use dwindle_policy::{Decider, Fault, Feature, Features, Model, Policy, Rules, Stage, Tree};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn inlines_cheap_calls() -> Model {
+    let branches = Box::new([Tree::Leaf(7), Tree::Leaf(-1)]);
+    let split = Tree::Split { feature: Feature::Cost, limit: 20, branches };
+    Model { stages: vec![Stage::NoLto], trees: vec![split, Tree::Leaf(-2)] }
+}
+
+fn call(values: &[(Feature, i32)]) -> Features {
+    let mut features = Features::default();
+    values.iter().for_each(|&(feature, value)| features[feature] = value);
+    features
+}
+
+#[test]
+fn rules_come_before_the_model_and_the_model_before_llvm() {
+    let rules = Rules::parse("dwindle-decisions 1\ninline f in g\nkeep f\n").unwrap();
+    let policy = Policy { model: inlines_cheap_calls(), rules };
+    let cheap = call(&[(Feature::Cost, 19)]);
+    let dear = call(&[(Feature::Cost, 20), (Feature::LlvmInlines, 1)]);
+    assert_eq!(policy.decide("g", "other", &cheap), (true, Decider::Model));
+    assert_eq!(policy.decide("g", "other", &dear), (false, Decider::Model));
+    assert_eq!(policy.decide("g", "f", &dear), (true, Decider::Rule));
+    assert_eq!(policy.decide("h", "f", &cheap), (false, Decider::Rule));
+}
+
+#[test]
+fn untrained_stages_and_huge_callers_are_left_to_llvm() {
+    let policy = Policy { model: inlines_cheap_calls(), ..Policy::default() };
+    for odd in [(Feature::Stage, Stage::FullLink as i32), (Feature::CallerInstructions, 50_000)] {
+        assert_eq!(policy.decide("g", "f", &call(&[odd])), (false, Decider::Llvm));
+    }
+}
+
+#[test]
+fn windows_line_ends_and_comments_change_nothing() {
+    for model in [inlines_cheap_calls(), Model::shipped()] {
+        let text = format!("\u{feff}# ours\n\n{model}").replace('\n', " \r\n");
+        assert_eq!(Model::parse(&text).unwrap(), model);
+    }
+}
+
+#[test]
+fn other_versions_and_endless_trees_are_refused() {
+    assert!(matches!(Model::parse("dwindle-model 2\n"), Err(Fault::WrongVersion { .. })));
+    assert!(matches!(Model::parse("dwindle-decisions 1\n"), Err(Fault::WrongKind { .. })));
+    let deep = format!("dwindle-model 1\ntree {}", "cost<1 ".repeat(100_000));
+    assert!(matches!(Model::parse(&deep), Err(Fault::BadLine { line: 2, .. })));
+}
+
+#[test]
+fn names_lose_only_the_suffixes_that_llvm_adds() {
+    let names = ["f.llvm.8841", "f.12", "f.cold", "_ZN1a..b17h01E", "f."];
+    assert_eq!(
+        names.map(dwindle_policy::stable_name),
+        ["f", "f", "f.cold", "_ZN1a..b17h01E", "f."]
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_damaged_model_is_never_read_as_another(at: prop::sample::Index, byte in 0u8..128, cut: bool) {
+        let model = inlines_cheap_calls();
+        let mut bytes = model.to_string().into_bytes();
+        let at = at.index(bytes.len());
+        if cut { bytes.truncate(at) } else { bytes[at] = byte }
+        if let Ok(read) = Model::parse(str::from_utf8(&bytes).unwrap()) {
+            prop_assert_eq!(read, model);
+        }
+    }
+
+    #[test]
+    fn rules_survive_a_copy(lines in "((inline|keep) [a-c#]( in [a-c#])?\n){0,8}") {
+        let rules = Rules::parse(&format!("dwindle-decisions 1\n{lines}")).unwrap();
+        prop_assert_eq!(Rules::parse(&rules.to_string()).unwrap(), rules);
+    }
+}
