@@ -101,6 +101,11 @@ pub enum Command {
     /// Run cargo with the plugin
     #[command(after_help = "Example:\n  dwindle cargo --inline size build --release")]
     Cargo(crate::wrap::cargo::Flags),
+    /// Search the inlining decisions of one project, for `--decisions`
+    #[command(after_help = "Example:\n  dwindle tune corpus/app -o app.decisions --time 600")]
+    Tune(crate::training::tune::Flags),
+    /// Capture programs, learn an inlining model from them, and judge it
+    Train(crate::training::Flags),
     /// Show or clear what is kept to read compressed and downloaded debug files quickly
     Cache {
         /// Remove all entries

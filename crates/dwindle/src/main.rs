@@ -9,6 +9,7 @@ mod math;
 mod process;
 mod report;
 mod symbolizer;
+mod training;
 mod wrap;
 
 use std::env;
@@ -88,6 +89,8 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
         Command::Symbolize(_) | Command::Cc(_) | Command::Cargo(_) => unreachable!("it ran above"),
         Command::Setup(flags) => commands::setup::run(flags, cli.style),
         Command::Bt(flags) => bt::run(flags, cli.style),
+        Command::Tune(flags) => training::tune::run(flags, cli.style),
+        Command::Train(flags) => training::run(flags, cli.style),
         Command::Cache { clear } => commands::cache::run(*clear, cli.style),
         Command::Shims { folder } => commands::shims::run(folder, cli.style),
     }

@@ -1,0 +1,57 @@
+//! `train fit`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use dwindle_train::{Course, Round};
+use indicatif::{ProgressBar, ProgressFinish};
+use serde_json::json;
+
+use super::{SubjectFlags, conclude, percent};
+use crate::cli::Style;
+use crate::report::text;
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(flatten)]
+    subjects: SubjectFlags,
+    /// The model file to write. Finished builds are kept beside it, in MODEL.state
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// How often to measure and learn
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    rounds: u16,
+    /// Builds with flipped decisions, for each program and kind of LTO in each round
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    trials: usize,
+    /// The same seed and corpus give the same model
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+pub fn run(flags: &Flags, style: Style) -> anyhow::Result<ExitCode> {
+    let (tools, programs) = flags.subjects.open()?;
+    let subjects = flags.subjects.subjects(&tools, &programs);
+    let state = flags.output.with_added_extension("state");
+    let course =
+        Course { seed: flags.seed, rounds: flags.rounds.into(), trials: flags.trials, state };
+    let bar = match style.quiet {
+        true => ProgressBar::hidden(),
+        false => ProgressBar::new((subjects.len() * (course.rounds + 1)) as u64),
+    };
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+    let describe = |Round { number, flips, ratio, .. }: &Round| {
+        format!("round {number}: {} against -Oz, learned from {flips} flips", percent(*ratio))
+    };
+    let round_done = |round: &Round| {
+        if !style.quiet && round.number > 0 {
+            bar.suspend(|| text::complain(describe(round)));
+        }
+    };
+    let best = dwindle_train::fit(&subjects, &course, &|| bar.inc(1), &round_done)?;
+    drop(bar);
+    dwindle_train::save(&flags.output, best.model.to_string().as_bytes())?;
+    let fields = json!({ "round": best.number, "flips": best.flips, "ratio": best.ratio });
+    conclude(style, fields, &format!("{}: {}\n", text::path(&flags.output), describe(&best)))
+}

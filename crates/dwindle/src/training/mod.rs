@@ -1,0 +1,156 @@
+//! `train corpus`, `train fit`, `train eval` and `tune`.
+
+mod chart;
+mod eval;
+mod fit;
+pub mod tune;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use clap::{Args, Subcommand, ValueEnum};
+use dwindle_train::{Program, Subject, Toolchain, capture};
+use serde_json::{Value, json};
+
+use crate::cli::Style;
+use crate::report::{json, text};
+use crate::wrap;
+
+#[derive(Args)]
+pub struct Flags {
+    #[command(subcommand)]
+    step: Step,
+}
+
+#[derive(Subcommand)]
+enum Step {
+    /// Capture one program's modules from before inlining
+    #[command(
+        after_help = "Examples:\n  dwindle train corpus build/compile_commands.json -o corpus/app\n  \
+                            dwindle train corpus Cargo.toml -o corpus/tool -- --bin tool"
+    )]
+    Corpus(CorpusFlags),
+    /// Learn a model from linked sizes; run it again to resume
+    #[command(after_help = "Example:\n  dwindle train fit corpus -o ours.model")]
+    Fit(fit::Flags),
+    /// Compare a model with -Oz and with the best -inline-threshold
+    #[command(
+        after_help = "Example:\n  dwindle train eval others --model ours.model --chart sizes.svg"
+    )]
+    Eval(eval::Flags),
+}
+
+#[derive(Args)]
+struct CorpusFlags {
+    /// A compile_commands.json, or a Cargo.toml
+    project: PathBuf,
+    /// A new folder for this program
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Take only the commands whose source or output path contains this
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
+    /// The clang that builds the modules
+    #[arg(long, value_name = "PROGRAM", default_value = "clang")]
+    clang: PathBuf,
+    /// For `cargo build`
+    #[arg(last = true, value_name = "CARGO-ARGS")]
+    cargo: Vec<String>,
+}
+
+/// How captured programs are built.
+#[derive(Args)]
+struct BuildFlags {
+    /// The clang that builds the modules
+    #[arg(long, value_name = "PROGRAM", default_value = "clang")]
+    clang: PathBuf,
+    /// Link without folding identical code
+    #[arg(long)]
+    no_icf: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Lto {
+    Off,
+    Thin,
+    Full,
+}
+
+/// Programs, and the ways to build each.
+#[derive(Args)]
+struct SubjectFlags {
+    /// Captured programs, or folders of them
+    #[arg(required = true, value_name = "CORPUS")]
+    corpus: Vec<PathBuf>,
+    /// The kinds of link-time optimization to build with
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "off,thin,full")]
+    lto: Vec<Lto>,
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+impl BuildFlags {
+    fn subject<'a>(&self, tools: &'a Toolchain, program: &'a Program, lto: Lto) -> Subject<'a> {
+        let lto = match lto {
+            Lto::Off => dwindle_train::Lto::Off,
+            Lto::Thin => dwindle_train::Lto::Thin,
+            Lto::Full => dwindle_train::Lto::Full,
+        };
+        Subject { tools, program, lto, folds: !self.no_icf }
+    }
+}
+
+impl SubjectFlags {
+    fn open(&self) -> anyhow::Result<(Toolchain, Vec<Program>)> {
+        Ok((Toolchain::find(&self.build.clang)?, Program::open_all(&self.corpus)?))
+    }
+
+    /// Grouped by kind of LTO.
+    fn subjects<'a>(&self, tools: &'a Toolchain, programs: &'a [Program]) -> Vec<Subject<'a>> {
+        let all =
+            |&lto| programs.iter().map(move |program| self.build.subject(tools, program, lto));
+        self.lto.iter().flat_map(all).collect()
+    }
+}
+
+pub fn run(flags: &Flags, style: Style) -> anyhow::Result<ExitCode> {
+    match &flags.step {
+        Step::Corpus(flags) => capture(flags, style),
+        Step::Fit(flags) => fit::run(flags, style),
+        Step::Eval(flags) => eval::run(flags, style),
+    }
+}
+
+fn capture(flags: &CorpusFlags, style: Style) -> anyhow::Result<ExitCode> {
+    let CorpusFlags { project, output, only, clang, cargo } = flags;
+    let tools = Toolchain::find(clang)?;
+    let program = if project.extension().is_some_and(|extension| extension == "toml") {
+        ensure!(only.is_empty(), "--only is for compile_commands.json; give cargo `-- --bin NAME`");
+        let command = wrap::cargo::command(wrap::rustc::CAPTURE)?;
+        capture::from_cargo(&tools, command, project, cargo, output)?
+    } else {
+        ensure!(cargo.is_empty(), "arguments after `--` are for a Cargo.toml");
+        capture::from_compile_commands(&tools, project, only, output)?
+    };
+    let modules = program.module_count();
+    conclude(
+        style,
+        json!({ "modules": modules }),
+        &format!("{}: {modules} modules\n", text::path(output)),
+    )
+}
+
+fn conclude(style: Style, fields: Value, words: &str) -> anyhow::Result<ExitCode> {
+    if style.json {
+        text::print(&json::to_text(&fields))?;
+    } else if !style.quiet {
+        text::print(words)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A ratio of sizes, as a change.
+fn percent(ratio: f64) -> String {
+    format!("{:+.1}%", (ratio - 1.0) * 100.0)
+}

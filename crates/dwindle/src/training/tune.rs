@@ -1,0 +1,73 @@
+//! `tune PROGRAM`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use dwindle_policy::Policy;
+use dwindle_train::{Program, Toolchain, Tuned};
+use serde_json::json;
+
+use super::{BuildFlags, Lto, conclude, percent};
+use crate::cli::Style;
+use crate::report::text;
+
+#[derive(Args)]
+pub struct Flags {
+    /// The project, as `dwindle train corpus` captured it
+    program: PathBuf,
+    /// The decisions file. If it exists, the search goes on from it
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Start no new builds after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    time: u32,
+    /// The kind of link-time optimization that the project is built with
+    #[arg(long, value_enum, default_value = "off")]
+    lto: Lto,
+    /// The model that the project is built with [default: the one built in]
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Another seed tries flips in another order
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+pub fn run(flags: &Flags, style: Style) -> anyhow::Result<ExitCode> {
+    let deadline = Instant::now() + Duration::from_secs(flags.time.into());
+    let earlier = Some(flags.output.as_path()).filter(|path| path.exists());
+    let policy = Policy::load(flags.model.as_deref(), earlier)?;
+    let (tools, program) = (Toolchain::find(&flags.build.clang)?, Program::open(&flags.program)?);
+    let subject = flags.build.subject(&tools, &program, flags.lto);
+    let describe = |tuned: &Tuned| {
+        let Tuned { size_before, size, flips_tried, policy } = tuned;
+        let change = percent((*size).max(1) as f64 / (*size_before).max(1) as f64);
+        let rules = policy.rules.len();
+        format!(
+            "{size_before} to {size} bytes ({change}) with {rules} decisions; {flips_tried} flips tried"
+        )
+    };
+    // Each gain is saved at once, so an interrupted search loses nothing.
+    let mut saved = earlier.map(|_| policy.rules.clone());
+    let mut report = |tuned: &Tuned| {
+        if saved.as_ref() != Some(&tuned.policy.rules) {
+            dwindle_train::save(&flags.output, tuned.policy.rules.to_string().as_bytes())?;
+            saved = Some(tuned.policy.rules.clone());
+            if !style.quiet && tuned.flips_tried > 0 {
+                text::complain(describe(tuned));
+            }
+        }
+        Ok(())
+    };
+    let tuned = dwindle_train::tune(&subject, policy, flags.seed, deadline, &mut report)?;
+    let fields = json!({
+        "bytes_before": tuned.size_before,
+        "bytes": tuned.size,
+        "decisions": tuned.policy.rules.len(),
+        "flips_tried": tuned.flips_tried,
+    });
+    conclude(style, fields, &format!("{}: {}\n", text::path(&flags.output), describe(&tuned)))
+}

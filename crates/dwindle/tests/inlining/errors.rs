@@ -1,0 +1,37 @@
+//! What cannot work is refused before anything is compiled.
+
+use dwindle_testkit::require;
+
+use crate::Project;
+
+#[test]
+fn each_fault_is_named_and_nothing_is_compiled() {
+    require!("clang++", "llvm-config", "c++", "g++", "ld.lld-19");
+    let project = Project::new("clang++").with_rust("");
+    project.0.write("old-clang", "#!/bin/sh\necho 'Debian clang version 14.0.6'\n");
+    project.run(
+        "chmod +x old-clang; sed 's/tree 1/tree 2/' always > damaged; sed '1s/1/7/' always > newer",
+    );
+    let cc = |rest: &str| format!("dwindle cc --inline size {rest} -Oz main.cc stock.cc");
+    let elsewhere = "DWINDLE_PLUGIN_DIR=$PWD/empty";
+    for (line, cause) in [
+        (cc("g++"), "g++ is neither clang nor rustc"),
+        (cc("./old-clang"), "uses LLVM 14, but dwindle supports LLVM 19 and 22"),
+        (cc("no-such-compiler"), "cannot run no-such-compiler"),
+        (cc("--model damaged clang++"), "damaged: damaged or cut short"),
+        (cc("--model newer clang++"), "newer: format version 7, but this dwindle reads version 1"),
+        (cc("--model main.cc clang++"), "main.cc: not a dwindle-model file"),
+        (cc("--decisions missing clang++"), "missing: cannot read it"),
+        (cc("--log no/folder clang++"), "no/folder: No such file"),
+        (cc("clang++ -flto"), "link with -fuse-ld=lld"),
+        (cc("clang++ -flto -fuse-ld=lld-19"), "needs the lld of LLVM 22"),
+        (format!("{elsewhere} {}", cc("clang++")), "run `dwindle setup clang++`"),
+        (format!("{elsewhere} dwindle cargo --inline size build"), "run `dwindle setup rustc`"),
+        ("dwindle cargo --inline size --model damaged build".into(), "damaged or cut short"),
+        (format!("{elsewhere} dwindle setup rustc --llvm-config false"), "llvm-22-dev"),
+    ] {
+        let outcome = project.try_run(&line);
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{line}: {outcome:?}");
+        assert!(!project.0.path("a.out").exists() && !project.0.path("target").exists(), "{line}");
+    }
+}

@@ -1,0 +1,80 @@
+//! The plugin in real compilers, the wrappers that load it, and training.
+
+mod cargo;
+mod clang;
+mod errors;
+mod training;
+
+use std::collections::BTreeSet;
+
+use dwindle_policy::{Model, Stage, Tree};
+use dwindle_testkit::{Outcome, Scratch};
+use serde_json::Value;
+
+/// What the C++ program prints.
+const ANSWER: &str = "-1063 -151\n55 7\n";
+
+/// A folder with the C++ program, and the models `llvm`, `always` and `never`.
+struct Project(Scratch);
+
+impl Project {
+    /// The plugin is built once, and shared by all tests.
+    fn new(compiler: &str) -> Self {
+        let project = Self(Scratch::new().with_program(env!("CARGO_BIN_EXE_dwindle")));
+        project.0.write("stock.h", include_str!("sources/stock.h"));
+        project.0.write("stock.cc", include_str!("sources/stock.cc"));
+        project.0.write("main.cc", include_str!("sources/main.cc"));
+        project.0.write("llvm", Model::default().to_string());
+        for (name, score) in [("always", 1), ("never", -1)] {
+            let model = Model { stages: Stage::ALL.into(), trees: vec![Tree::Leaf(score)] };
+            project.0.write(name, model.to_string());
+        }
+        project.run(&format!("dwindle setup {compiler}"));
+        project
+    }
+
+    fn with_rust(self, profile: &str) -> Self {
+        let manifest =
+            "[package]\nname = 'tally'\nedition = '2024'\n[profile.release]\nopt-level = 'z'\n";
+        self.0.write("Cargo.toml", format!("{manifest}{profile}\n"));
+        self.0.write(
+            ".cargo/config.toml",
+            "[build]\nrustflags = ['--cfg=from_config', '-Awarnings']\n",
+        );
+        self.0.write("src/main.rs", include_str!("sources/main.rs"));
+        self
+    }
+
+    fn line(line: &str) -> String {
+        let plugins = concat!(env!("CARGO_TARGET_TMPDIR"), "/plugins");
+        format!("export DWINDLE_PLUGIN_DIR='{plugins}'; unset RUSTFLAGS RUSTC_WRAPPER; {line}")
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str) -> String {
+        self.0.run(&Self::line(line))
+    }
+
+    fn try_run(&self, line: &str) -> Outcome {
+        self.0.try_run(&Self::line(line))
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(line)).unwrap()
+    }
+
+    fn log(&self, name: &str) -> Vec<Value> {
+        let lines = String::from_utf8(self.0.read(name)).unwrap();
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    fn stages_in(&self, log: &str) -> Vec<Stage> {
+        let stage = |line: &Value| Stage::ALL[line["features"]["stage"].as_u64().unwrap() as usize];
+        self.log(log).iter().map(stage).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    fn are_equal(&self, one: &str, other: &str) -> bool {
+        self.0.read(one) == self.0.read(other)
+    }
+}

@@ -1,0 +1,101 @@
+//! `dwindle train` and `dwindle tune`.
+
+use dwindle_testkit::require;
+use serde_json::json;
+
+use crate::{ANSWER, Project};
+
+/// The C++ program, captured in `corpus/stock`.
+fn captured() -> Project {
+    let project = Project::new("clang");
+    let folder = project.0.path("");
+    let commands = json!([
+        { "directory": folder, "file": "main.cc", "command": "g++ -O2 -MD -MF main.d -o main.o -c 'main.cc'" },
+        { "directory": folder, "file": "stock.cc", "arguments": ["g++", "-c", "stock.cc"] },
+    ]);
+    project.0.write("compile_commands.json", commands.to_string());
+    let report = project.json("dwindle train corpus compile_commands.json -o corpus/stock --json");
+    assert_eq!(report["modules"], 2);
+    assert!(!project.0.path("main.o").exists() && !project.0.path("main.d").exists());
+    project
+}
+
+#[test]
+fn fitting_shrinks_its_corpus_and_gives_one_model_however_it_is_run() {
+    require!("clang", "ld.lld", "llvm-config", "c++");
+    let project = captured();
+    let fit = "dwindle train fit corpus --lto off --rounds 2 --trials 6 --seed 3 --json";
+    let ratio = project.json(&format!("{fit} -o whole -j2"))["ratio"].as_f64().unwrap();
+    assert!(ratio < 1.0, "{ratio}");
+
+    // As after a kill: one step is missing, and another is cut short.
+    project.run(&format!(
+        "cp -r whole.state resumed.state; set -- $(ls -S resumed.state/*); rm $1; truncate -s 9 $2
+         {fit} -o resumed -j1"
+    ));
+    assert!(project.are_equal("whole", "resumed"));
+
+    let report = project.json(
+        "dwindle train eval corpus --lto off --model whole --thresholds 25 --chart c.svg --json",
+    );
+    let [stock, model] =
+        ["stock_bytes", "model_bytes"].map(|key| report["programs"][0][key].as_f64().unwrap());
+    assert!((model / stock - ratio).abs() < 1e-9, "{report}");
+    assert!(project.run("cat c.svg").contains(&format!("{:+.1}%", (ratio - 1.0) * 100.0)));
+}
+
+#[test]
+fn tuned_decisions_shrink_the_real_build_and_outlive_an_edit() {
+    require!("clang", "ld.lld", "llvm-config", "c++", "size");
+    let project = captured();
+    let report = project.json("dwindle tune corpus/stock --model llvm -o rules --time 5 --json");
+    let [before, after] = ["bytes_before", "bytes"].map(|key| report[key].as_u64().unwrap());
+    assert!(after < before, "{report}");
+    let resumed = project.json("dwindle tune corpus/stock --model llvm -o rules --time 0 --json");
+    assert_eq!(resumed["bytes"], after);
+
+    project.run("sed -i 's/label/title/g' stock.cc");
+    let [plain, tuned] = ["", "--decisions rules"].map(|flags| {
+        let sizes = project.run(&format!(
+            "dwindle cc --inline size --model llvm {flags} clang++ -Oz -ffunction-sections \
+             -fuse-ld=lld -Wl,--gc-sections,--icf=all main.cc stock.cc; size a.out | tail -1"
+        ));
+        sizes.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+    });
+    assert!(tuned < plain, "{tuned} {plain}");
+    assert_eq!(project.run("./a.out"), ANSWER);
+}
+
+#[test]
+fn a_cargo_project_is_captured_and_links_in_every_way() {
+    require!("clang", "ld.lld", "llvm-config", "c++");
+    let project = Project::new("clang").with_rust("codegen-units = 1");
+    project.run("dwindle train corpus Cargo.toml -o tally");
+    let report = project.json("dwindle train eval tally --model llvm --thresholds 0 --json");
+    let rows = report["programs"].as_array().unwrap();
+    assert_eq!(rows.len(), 3);
+    for row in rows {
+        assert!(row["stock_bytes"].as_u64() > Some(1000), "{row}");
+        assert_eq!(row["stock_bytes"], row["model_bytes"]);
+    }
+    assert!(!project.0.path("target").exists());
+}
+
+#[test]
+fn a_damaged_or_newer_corpus_is_refused() {
+    require!("clang", "ld.lld", "llvm-config", "c++");
+    let project = captured();
+    for (line, cause) in [
+        ("dwindle train corpus compile_commands.json -o corpus/stock", "is in use"),
+        ("dwindle train corpus compile_commands.json --only none -o x", "no optimized code"),
+        ("dwindle train eval .", "no programs here"),
+        ("truncate -s 100 corpus/stock/1.bc; dwindle train eval corpus", "1.bc: damaged"),
+        (
+            "echo '{\"format\": 2}' > corpus/stock/program.json; dwindle train eval corpus",
+            "format version 2",
+        ),
+    ] {
+        let outcome = project.try_run(line);
+        assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{line}: {outcome:?}");
+    }
+}

@@ -1,0 +1,152 @@
+//! Fits boosted trees to what inlining each call saved.
+//!
+//! The loss is logistic, with each call weighted by the bytes at stake. Its minimum has the sign of
+//! the expected saving, and unlike a fit of the bytes themselves it spends no trees on how bad a
+//! clearly bad call is. The sum starts at LLVM's advice, so that stands where evidence is thin.
+
+use std::collections::BTreeSet;
+
+use dwindle_policy::{Feature, Features, Model, Tree};
+use rayon::prelude::*;
+
+const TREES: usize = 120;
+const DEPTH: usize = 5;
+const LEARNING_RATE: f64 = 0.15;
+/// In log odds.
+const TRUST_IN_LLVM: f64 = 0.5;
+/// Shrinks a leaf that has few bytes behind it.
+const CAUTION: f64 = 150.0;
+const BINS: usize = 48;
+/// Leaves are whole numbers of this fraction of a log odd.
+const UNITS: f64 = 256.0;
+
+pub(crate) struct Sample {
+    pub features: Features,
+    /// Bytes; negative if inlining made the program larger.
+    pub saving: f64,
+}
+
+/// One feature of all samples, as indexes into its limits.
+struct Column {
+    feature: Feature,
+    limits: Vec<i32>,
+    bins: Vec<u8>,
+}
+
+/// The loss's slope and curvature, summed over some samples.
+#[derive(Clone, Copy, Default)]
+struct Pull {
+    slope: f64,
+    curvature: f64,
+}
+
+impl Pull {
+    fn plus(self, other: Self, sign: f64) -> Self {
+        Self {
+            slope: self.slope + sign * other.slope,
+            curvature: self.curvature + sign * other.curvature,
+        }
+    }
+
+    fn step(self) -> f64 {
+        self.slope / (self.curvature + CAUTION)
+    }
+
+    fn gain(self) -> f64 {
+        self.slope * self.step()
+    }
+}
+
+pub(crate) fn learn(samples: &[Sample]) -> Model {
+    let stages: BTreeSet<_> = samples.iter().filter_map(|sample| sample.features.stage()).collect();
+    let columns: Vec<_> =
+        Feature::ALL.iter().map(|&feature| Column::new(feature, samples)).collect();
+    let trust = (TRUST_IN_LLVM * UNITS) as i32;
+    let branches = Box::new([Tree::Leaf(-trust), Tree::Leaf(trust)]);
+    let mut trees = vec![Tree::Split { feature: Feature::LlvmInlines, limit: 1, branches }];
+    let mut scores = vec![0; samples.len()];
+    for last in 0..TREES {
+        let update = |(sample, score): (&Sample, &mut i32)| {
+            *score += trees[last].score(&sample.features);
+            let odds = 1.0 / (1.0 + (-f64::from(*score) / UNITS).exp());
+            let (weight, wanted) = (sample.saving.abs(), f64::from(sample.saving > 0.0));
+            Pull { slope: weight * (wanted - odds), curvature: weight * odds * (1.0 - odds) }
+        };
+        let pulls: Vec<_> = samples.iter().zip(&mut scores).map(update).collect();
+        trees.push(grow(&columns, &pulls, (0..samples.len()).collect(), DEPTH));
+    }
+    Model { stages: stages.into_iter().collect(), trees }
+}
+
+fn grow(columns: &[Column], pulls: &[Pull], rows: Vec<usize>, depth: usize) -> Tree {
+    let total = rows.iter().fold(Pull::default(), |sum, &row| sum.plus(pulls[row], 1.0));
+    let leaf = Tree::Leaf((total.step() * LEARNING_RATE * UNITS).round() as i32);
+    if depth == 0 {
+        return leaf;
+    }
+    let splits: Vec<_> =
+        columns.par_iter().map(|column| column.best_split(pulls, &rows, total)).collect();
+    let splits = columns.iter().zip(splits).filter_map(|(column, split)| Some((column, split?)));
+    let Some((column, (_, bin))) = splits.max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0)) else {
+        return leaf;
+    };
+    let (below, rest) = rows.iter().partition(|&&row| usize::from(column.bins[row]) <= bin);
+    let branches = Box::new([below, rest].map(|rows| grow(columns, pulls, rows, depth - 1)));
+    Tree::Split { feature: column.feature, limit: column.limits[bin], branches }
+}
+
+impl Column {
+    fn new(feature: Feature, samples: &[Sample]) -> Self {
+        let values = || samples.iter().map(|sample| sample.features[feature]);
+        let mut limits: Vec<_> = values().collect::<BTreeSet<_>>().into_iter().collect();
+        if limits.len() > BINS {
+            let mut sorted: Vec<_> = values().collect();
+            sorted.sort_unstable();
+            limits = (1..BINS).map(|bin| sorted[sorted.len() * bin / BINS]).collect();
+            limits.dedup();
+        }
+        let bins =
+            values().map(|value| limits.partition_point(|&limit| limit <= value) as u8).collect();
+        Self { feature, limits, bins }
+    }
+
+    /// The gain, and the last bin that goes to the first branch.
+    fn best_split(&self, pulls: &[Pull], rows: &[usize], total: Pull) -> Option<(f64, usize)> {
+        let mut sums = [Pull::default(); BINS + 1];
+        for &row in rows {
+            let sum = &mut sums[usize::from(self.bins[row])];
+            *sum = sum.plus(pulls[row], 1.0);
+        }
+        let mut below = Pull::default();
+        let splits = (0..self.limits.len()).map(|bin| {
+            below = below.plus(sums[bin], 1.0);
+            (below.gain() + total.plus(below, -1.0).gain() - total.gain(), bin)
+        });
+        splits.filter(|(gain, _)| *gain > 1.0).max_by(|a, b| a.0.total_cmp(&b.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Cheap calls mostly win a little, but lose more when they lose, unless the callee has one use.
+    #[test]
+    fn the_model_follows_expected_bytes_and_not_the_majority() {
+        let call = |cost, uses| {
+            let mut features = Features::default();
+            (features[Feature::Cost], features[Feature::CalleeUses]) = (cost, uses);
+            features
+        };
+        let mut random = fastrand::Rng::with_seed(1);
+        let sample = |_| {
+            let (cost, uses) = (random.i32(0..10) * 10, random.i32(1..3));
+            let is_unlucky = uses > 1 && random.u8(..4) == 0;
+            let saving = if cost >= 50 || is_unlucky { -60.0 } else { 10.0 };
+            Sample { features: call(cost, uses), saving }
+        };
+        let model = learn(&(0..2000).map(sample).collect::<Vec<_>>());
+        let answers = [call(20, 1), call(20, 2), call(70, 1)].map(|call| model.decide(&call));
+        assert_eq!(answers, [Some(true), Some(false), Some(false)]);
+    }
+}

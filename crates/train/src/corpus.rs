@@ -1,0 +1,92 @@
+//! A program on disk: a folder with `program.json` and the modules `0.bc`, `1.bc` and so on.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use dwindle_policy::fingerprint;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+pub(crate) const MANIFEST: &str = "program.json";
+pub(crate) const FORMAT: u64 = 1;
+
+#[derive(Debug)]
+pub struct Program {
+    /// The name of its folder.
+    pub name: String,
+    pub(crate) folder: PathBuf,
+    pub(crate) manifest: Manifest,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub format: u64,
+    pub modules: Vec<Module>,
+    /// The symbols that keep code alive: `main`, or else all that the library defines for others.
+    pub roots: Vec<String>,
+    pub is_position_independent: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Module {
+    pub fingerprint: u64,
+    /// What code generation needs and bitcode does not record.
+    pub flags: Vec<String>,
+}
+
+pub(crate) fn module_path(folder: &Path, index: usize) -> PathBuf {
+    folder.join(format!("{index}.bc"))
+}
+
+impl Program {
+    /// Each path is a program, or a folder of programs.
+    pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Self>, Error> {
+        let mut folders = Vec::new();
+        for path in paths {
+            let entries = path.read_dir().map_err(Error::at(path))?.flatten();
+            let mut found: Vec<_> =
+                entries.map(|entry| entry.path()).chain([path.clone()]).collect();
+            found.retain(|folder| folder.join(MANIFEST).is_file());
+            if found.is_empty() {
+                return Err(Error::at(path)("no programs here; `dwindle train corpus` makes them"));
+            }
+            found.sort();
+            folders.append(&mut found);
+        }
+        folders.iter().map(|folder| Self::open(folder)).collect()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(MANIFEST);
+        let text = fs::read(&path).map_err(Error::at(&path))?;
+        let value: serde_json::Value = serde_json::from_slice(&text).map_err(Error::at(&path))?;
+        if value["format"] != FORMAT {
+            let found = &value["format"];
+            let why = format!("format version {found}, but this dwindle reads version {FORMAT}");
+            return Err(Error::at(path)(why));
+        }
+        let manifest: Manifest = serde_json::from_value(value).map_err(Error::at(&path))?;
+        for (index, module) in manifest.modules.iter().enumerate() {
+            let path = module_path(folder, index);
+            if fingerprint(&fs::read(&path).map_err(Error::at(&path))?) != module.fingerprint {
+                return Err(Error::at(path)("damaged: capture the program again"));
+            }
+        }
+        Self::new(folder, manifest)
+    }
+
+    pub(crate) fn new(folder: &Path, manifest: Manifest) -> Result<Self, Error> {
+        let folder = path::absolute(folder).map_err(Error::at(folder))?;
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into();
+        Ok(Self { name, folder, manifest })
+    }
+
+    pub fn module_count(&self) -> usize {
+        self.manifest.modules.len()
+    }
+
+    pub(crate) fn fingerprint(&self) -> u64 {
+        fingerprint(format!("{:?}", self.manifest).as_bytes())
+    }
+}

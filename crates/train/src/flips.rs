@@ -1,0 +1,100 @@
+//! Chooses decisions to flip together in one build.
+//!
+//! A flip can change its callee, its callers, and whatever those were inlined into: its
+//! *footprint*. Flips with disjoint footprints barely interact, so one build measures them all.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use dwindle_policy::{Feature, Policy, Target};
+
+use crate::rollout::{Decision, Rollout};
+
+/// Copies that cost more than this, beyond the first, never pay.
+const HOPELESS_COST: i64 = 600;
+
+/// Gives some calls of one function the opposite answer.
+pub(crate) struct Flip<'a> {
+    pub target: Target,
+    pub inline: bool,
+    /// The decisions that change.
+    pub sites: Vec<&'a Decision>,
+    pub footprint: BTreeSet<&'a str>,
+}
+
+/// The flips that earlier trials measured.
+pub(crate) type Tried = BTreeSet<(Target, bool)>;
+
+/// One flip for each callee and direction; with `by_caller`, also one for each of its callers.
+pub(crate) fn candidates(base: &Rollout, by_caller: bool) -> Vec<Flip<'_>> {
+    let mut groups: BTreeMap<(Target, bool), Vec<&Decision>> = BTreeMap::new();
+    let mut hosts: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+    for decision in &base.decisions {
+        for caller in [None].into_iter().chain(by_caller.then(|| Some(decision.caller.clone()))) {
+            let target = Target { callee: decision.callee.clone(), caller };
+            groups.entry((target, !decision.inline)).or_default().push(decision);
+        }
+        if decision.inline {
+            hosts.entry(&decision.callee).or_default().insert(&decision.caller);
+        }
+    }
+    let flips = groups.iter().filter_map(|((target, inline), sites)| {
+        let whole = &groups[&(Target { caller: None, ..target.clone() }, *inline)];
+        let is_repeat = target.caller.is_some() && sites.len() == whole.len();
+        if is_repeat || !target.is_writable() || (*inline && is_hopeless(sites)) {
+            return None;
+        }
+        let mut footprint = BTreeSet::new();
+        let mut pending: Vec<&str> = sites.iter().map(|site| site.caller.as_str()).collect();
+        while let Some(function) = pending.pop() {
+            if footprint.insert(function) {
+                pending.extend(hosts.get(function).into_iter().flatten());
+            }
+        }
+        let is_live = footprint.iter().any(|name| base.linked.functions.contains_key(*name));
+        footprint.insert(&sites[0].callee);
+        is_live.then(|| Flip {
+            target: target.clone(),
+            inline: *inline,
+            sites: sites.clone(),
+            footprint,
+        })
+    });
+    flips.collect()
+}
+
+fn is_hopeless(sites: &[&Decision]) -> bool {
+    // Each module has its own copy of an inline caller, but the linker keeps one.
+    let mut costs: HashMap<&str, i64> = HashMap::new();
+    costs.extend(sites.iter().map(|site| (&*site.caller, site.features[Feature::Cost].into())));
+    costs.values().sum::<i64>() - costs.values().max().unwrap_or(&0) > HOPELESS_COST
+}
+
+/// A random set of untried flips with disjoint footprints. They count as tried from now on.
+pub(crate) fn choose<'a, 'b>(
+    candidates: &'a [Flip<'b>],
+    tried: &mut Tried,
+    random: &mut fastrand::Rng,
+) -> Vec<&'a Flip<'b>> {
+    let untried =
+        candidates.iter().filter(|flip| !tried.contains(&(flip.target.clone(), flip.inline)));
+    // A wide flip fits only if it comes early, and it has the most to gain.
+    let mut order: Vec<_> =
+        untried.map(|flip| (random.f64() / (flip.footprint.len() as f64).sqrt(), flip)).collect();
+    order.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut taken: HashSet<&str> = HashSet::new();
+    let mut chosen = Vec::new();
+    for (_, flip) in order {
+        if !flip.footprint.iter().any(|function| taken.contains(function)) {
+            taken.extend(&flip.footprint);
+            tried.insert((flip.target.clone(), flip.inline));
+            chosen.push(flip);
+        }
+    }
+    chosen
+}
+
+pub(crate) fn apply(policy: &Policy, flips: &[&Flip]) -> Policy {
+    let mut policy = policy.clone();
+    flips.iter().for_each(|flip| policy.rules.set(flip.target.clone(), flip.inline));
+    policy
+}

@@ -1,0 +1,55 @@
+//! Learns inlining policies from the linked size of real programs.
+//!
+//! A [`Program`] is a project's modules from before optimization. A [`Subject`] builds and links
+//! one under a policy. A *trial* flips many unrelated decisions in one build, and credits each with
+//! the change in the functions that it can reach. [`fit`] learns a model from such trials, and
+//! [`tune`] keeps the flips that pay for one program.
+
+mod boost;
+pub mod capture;
+mod corpus;
+mod credit;
+mod fit;
+mod flips;
+mod linked;
+mod rollout;
+mod tune;
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub use corpus::Program;
+pub use fit::{Course, Round, fit};
+pub use rollout::{Lto, Subject, Toolchain};
+pub use tune::{Tuned, tune};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Tool(#[from] dwindle_plugin::Error),
+    #[error("{path}: {why}")]
+    Invalid { path: PathBuf, why: String },
+}
+
+impl Error {
+    /// For `map_err`.
+    fn at<Cause: ToString>(path: impl Into<PathBuf>) -> impl FnOnce(Cause) -> Self {
+        |cause| Self::Invalid { path: path.into(), why: cause.to_string() }
+    }
+}
+
+/// Writes a whole file or nothing, even if the process is killed.
+pub fn save(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let mut draft = tempfile::Builder::new();
+    draft.permissions(fs::Permissions::from_mode(0o666));
+    let mut draft = draft.tempfile_in(path.with_file_name(".")).map_err(Error::at(path))?;
+    draft.write_all(contents).map_err(Error::at(path))?;
+    draft.persist(path).map(drop).map_err(Error::at(path))
+}
+
+/// The mean of ratios, such as sizes against a baseline.
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
