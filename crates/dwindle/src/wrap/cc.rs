@@ -11,8 +11,8 @@ use dwindle_plugin::{Compiler, Family, Plugin, clang};
 use super::{JobFlags, become_program, warn_of_speed_level};
 use crate::linker::response;
 
-/// These take the compiler as their first argument, and hand it our environment.
-const LAUNCHERS: [&str; 2] = ["ccache", "sccache"];
+/// It takes the compiler as its first argument.
+const LAUNCHER: &str = "ccache";
 
 #[derive(Args)]
 pub struct Flags {
@@ -24,7 +24,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> anyhow::Result<ExitCode> {
-    let is_launcher = LAUNCHERS.iter().any(|name| Path::new(&flags.command[0]).ends_with(name));
+    let is_launcher = Path::new(&flags.command[0]).ends_with(LAUNCHER);
     let (programs, arguments) = (flags.command.split_at_checked(1 + usize::from(is_launcher)))
         .context("name the compiler after its launcher")?;
     let compiler = Compiler::identify(&programs[programs.len() - 1])?;
