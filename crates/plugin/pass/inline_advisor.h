@@ -57,9 +57,13 @@ private:
       InlineCost stock = cost(asked, params, explain ? &remarks : nullptr);
       return &asked == &call ? reconsider(call, stock) : stock;
     };
+    bool mayDefer = params.EnableDeferral.value_or(false);
+#if LLVM_VERSION_MAJOR >= 20
     auto &target = FAM.getResult<TargetIRAnalysis>(*call.getCalledFunction());
-    auto verdict =
-        shouldInline(call, target, costOf, remarks, params.EnableDeferral.value_or(false));
+    auto verdict = shouldInline(call, target, costOf, remarks, mayDefer);
+#else
+    auto verdict = shouldInline(call, costOf, remarks, mayDefer);
+#endif
     return std::make_unique<DefaultInlineAdvice>(this, call, verdict, remarks);
   }
 

@@ -9,12 +9,24 @@ const BOOTSTRAP: &str = "RUSTC_BOOTSTRAP";
 
 /// Adds to the command that compiles the crate of this name.
 pub fn load(command: &mut Command, compiler: &Compiler, plugin: &Plugin, job: &Job, name: &str) {
+    unlock(command, compiler, name);
     command.arg(clang::with_path("-Zllvm-plugins=", plugin));
     command.arg(format!("-Cllvm-args={}", job.llvm_cache_key()));
+}
+
+/// Lets the command take `-Z` flags, and undoes the rest of what `RUSTC_BOOTSTRAP` does: it would
+/// allow `#![feature]`, and switch to nightly's symbol names.
+pub fn unlock(command: &mut Command, compiler: &Compiler, name: &str) {
     let unlocked = env::var(BOOTSTRAP).unwrap_or_default();
     let is_nightly = compiler.family == Family::Rustc { is_nightly: true } && unlocked != "-1";
-    if !is_nightly && unlocked != "1" && !unlocked.split(',').any(|other| other == name) {
-        // The first unlocks -Z flags for this crate; the second locks its `#![feature]`s again.
-        command.env(BOOTSTRAP, name).arg("-Zallow-features=");
+    if is_nightly || unlocked == "1" || unlocked.split(',').any(|other| other == name) {
+        return;
+    }
+    command.env(BOOTSTRAP, name).arg("-Zallow-features=");
+    let chooses_names = |word: &str| {
+        word.contains("symbol-mangling-version") || word.contains("instrument-coverage")
+    };
+    if !command.get_args().any(|word| chooses_names(&word.to_string_lossy())) {
+        command.args(["-Zunstable-options", "-Csymbol-mangling-version=legacy"]);
     }
 }

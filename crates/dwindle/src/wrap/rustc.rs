@@ -49,8 +49,13 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let (Some(level), Some(name)) = (level, line.value("--crate-name")) else {
         return Err(become_program(&mut command));
     };
+    // A workspace wrapper, such as clippy, comes before rustc itself.
+    let program = arguments.iter().take(2).find(|word| Path::new(word).ends_with("rustc"));
+    let compiler = Compiler::identify(program.unwrap_or(&arguments[0]))?;
     let task = env::var(TASK)?;
     if task == CAPTURE {
+        // Decisions must find the same symbol names in a build with the plugin.
+        rustc::unlock(&mut command, &compiler, name);
         return Err(become_program(command.args([
             "-Copt-level=z",
             "-Csave-temps",
@@ -60,9 +65,6 @@ pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
         warn_of_speed_level(level, "opt-level \"z\" or \"s\"");
     }
-    // A workspace wrapper, such as clippy, comes before rustc itself.
-    let program = arguments.iter().take(2).find(|word| Path::new(word).ends_with("rustc"));
-    let compiler = Compiler::identify(program.unwrap_or(&arguments[0]))?;
     let job = Job { fingerprint: task.parse().context(TASK)?, ..Job::default() };
     rustc::load(&mut command, &compiler, &Plugin::find(&compiler)?, &job, name);
     let status = command.status().with_context(|| format!("cannot run {}", words[0].display()))?;

@@ -67,7 +67,7 @@ fn tuned_decisions_shrink_the_real_build_and_outlive_an_edit() {
 }
 
 #[test]
-fn a_cargo_project_is_captured_and_links_in_every_way() {
+fn a_cargo_project_links_in_every_way_and_its_decisions_reach_cargo() {
     require!("clang", "ld.lld", "llvm-config", "c++");
     let project = Project::new("clang").with_rust("codegen-units = 1");
     project.run("dwindle train corpus Cargo.toml -o tally");
@@ -79,6 +79,12 @@ fn a_cargo_project_is_captured_and_links_in_every_way() {
         assert_eq!(row["stock_bytes"], row["model_bytes"]);
     }
     assert!(!project.0.path("target").exists());
+
+    project.run(
+        "dwindle tune tally --model llvm -o rules --time 5
+         dwindle cargo --inline size --model llvm --decisions rules --log log build --release",
+    );
+    assert!(project.log("log").iter().any(|decision| decision["by"] == "rule"));
 }
 
 #[test]
