@@ -142,7 +142,9 @@ pub fn node_flags(
         }
         NodeKind::Function => flags |= Flags::BOUND,
         NodeKind::Mention => {
-            let inherits = entry.has(DW_AT_specification) || entry.has(DW_AT_abstract_origin);
+            // What it adds to an entry of a common file cannot be told from here.
+            let origin = entry.find(DW_AT_specification).or(entry.find(DW_AT_abstract_origin));
+            let inherits = origin.is_some_and(|origin| origin.kind == Kind::Reference);
             flags |= Flags::BOUND;
             flags.set(Flags::PLACEHOLDER, inherits && entry.has_children && parent.kind.is_scope());
         }
