@@ -124,6 +124,9 @@ fn refuse_flag(flag: &str) {
 
 fn dedup(flags: Flags) -> anyhow::Result<bool> {
     anyhow::ensure!(flags.output.is_none() || flags.files.len() == 1, "-o takes a single file");
+    if let Some(folder) = flags.files.iter().find(|path| path.is_dir()) {
+        anyhow::bail!("{} is a folder", text::path(folder));
+    }
     let _tokens = process::start_pool(flags.jobs.and_then(NonZeroUsize::new), process::start())?;
     let common = flags.multifile.map(|path| {
         let name = flags.multifile_name.or((!flags.relative).then(|| path.clone()));

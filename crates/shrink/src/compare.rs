@@ -82,6 +82,17 @@ pub(crate) fn loaded(
     verify(before, &Input { elf: after, sections }, common)
 }
 
+/// Compares with a file from an earlier run, through whatever its own link leads to.
+pub(crate) fn on_disk(before: &Input, path: &Path, after: &ElfFile) -> Result<Vec<String>> {
+    let after = Input { elf: after, sections: &Sections::load(after)? };
+    if link::of(before.sections) == link::of(after.sections) {
+        return verify(before, &after, CommonFiles::default());
+    }
+    with_common_file(path, &after, &Search::default(), |common| {
+        verify(before, &after, CommonFiles { before: None, after: common })
+    })
+}
+
 fn elf_files(before: &ElfFile, after: &ElfFile) -> Result<Vec<String>> {
     loaded(&Input { elf: before, sections: &Sections::load(before)? }, after, None)
 }

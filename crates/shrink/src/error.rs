@@ -30,8 +30,10 @@ pub enum Error {
     NotFound(#[from] dwindle_elf::NotFound),
     #[error("this is no common file, and -m would write over it")]
     NoCommonFile,
-    #[error("other files may point into this common file: remove it, or give -m another name")]
+    #[error("other files may point into this common file, so it stays: give -m another name")]
     OtherCommonFile,
+    #[error("cannot split it: {0}")]
+    NotSplit(&'static str),
     #[error("a different debug file has this name ({0}): remove it, or split into another folder")]
     OtherDebugFile(String),
 }

@@ -12,7 +12,7 @@ use crate::budget::Budget;
 use crate::compare::NewCommon;
 use crate::error::{Result, catch_panic};
 use crate::rewrite::{Deduplicated, Findings, Rewrite, Rewritten};
-use crate::share::Prepared;
+use crate::share::{Prepared, resolves_to};
 use crate::tasks::Work;
 use crate::{Error, Note, Observer, Options, Outcome, Report, Sizes, Skip, Step, Task};
 
@@ -32,6 +32,11 @@ pub(crate) struct Target<'a> {
 }
 
 impl Target<'_> {
+    /// `path` is absolute and has no symlinks.
+    pub fn has_name(self, path: &Path) -> bool {
+        resolves_to(&[self.name.into()], path) || resolves_to(self.links, path)
+    }
+
     pub fn start_draft(self, original: &Original) -> Result<Draft> {
         if self.in_place {
             return Ok(Draft::replacing(self.name)?);

@@ -89,7 +89,7 @@ impl fmt::Display for Skip {
 pub enum Note {
     NotDeduplicated(String),
     NotShared(String),
-    NotSplit(&'static str),
+    DebugFileReused(PathBuf),
     CommonFileClosed,
     /// The output's relative link leads to `wanted`, where there is no file.
     CommonFileLeftBehind {
@@ -114,7 +114,11 @@ impl fmt::Display for Note {
             Self::NotShared(reason) => {
                 write!(formatter, "done on its own; with the common file, {reason}")
             }
-            Self::NotSplit(reason) => write!(formatter, "not split: {reason}"),
+            Self::DebugFileReused(path) => write!(
+                formatter,
+                "its debug file was there already, and stays as it is: {}",
+                path.display()
+            ),
             Self::CommonFileClosed => formatter
                 .write_str("done on its own, because other inputs link the common file already"),
             Self::CommonFileLeftBehind { had, wanted } => write!(

@@ -88,15 +88,11 @@ impl Rewrite<'_> {
             let sections = &*loaded.insert(Sections::load(elf)?);
             (self.announce)(Step::Deduplicate);
             edit.sections = deduplicate(elf, sections, compat, done, &mut findings.notes)?;
-            if let Some(split) = &self.options.split {
-                match split.place(elf) {
-                    Some(Ok(path)) => {
-                        let program = Input { elf, sections };
-                        return self.split(&program, edit, (path, split.keep), findings);
-                    }
-                    Some(Err(reason)) => findings.notes.push(Note::NotSplit(reason)),
-                    None => {}
-                }
+            if let Some(split) = &self.options.split
+                && let Some(place) = split.place(elf)
+            {
+                let place = (place.map_err(Error::NotSplit)?, split.keep);
+                return self.split(&Input { elf, sections }, edit, place, findings);
             }
         }
         let loaded = loaded.filter(|_| self.options.verifies());

@@ -193,7 +193,7 @@ fn publish(path: &Path, mode: u32, frame: &ElfFile, edit: Edit) -> Result<ElfFil
     file.ok_or(Error::OtherCommonFile)
 }
 
-fn resolves_to(names: &[PathBuf], path: &Path) -> bool {
+pub(crate) fn resolves_to(names: &[PathBuf], path: &Path) -> bool {
     let has_name = |name: &&PathBuf| name.file_name() == path.file_name();
     names.iter().filter(has_name).any(|name| resolve(name).is_ok_and(|name| name == path))
 }

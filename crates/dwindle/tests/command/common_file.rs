@@ -205,7 +205,8 @@ fn kill_at_any_moment_leaves_every_file_usable() {
         child.wait().unwrap();
         scratch.run(&format!("{check}; dwindle shrink tree -m tree/common; {check}"));
     }
-    // The moment between two swaps is too short to hit.
+    // The moment between two swaps is seldom hit.
+    scratch.run("rm -r tree; cp -r before tree; dwindle shrink tree -m tree/common");
     let report = scratch.run("cp before/first tree; dwindle shrink tree -m tree/common");
     assert!(report.contains("tree/first: done on its own"), "{report}");
     scratch.run(check);

@@ -40,6 +40,7 @@ fn exit_statuses_are_those_of_dwz() {
         "-v",
         "--help",
         "-?",
+        "tree",
         "packed",
         "packed -o out",
     ];

@@ -125,8 +125,14 @@ fn program_keeps_its_debug_info_unless_the_debug_file_is_written() {
     scratch.expect_failure("touch file; dwindle shrink program --split file", &["file/.build-id"]);
     scratch.run("cmp program original");
     scratch.sample("gcc -g -Wl,--build-id=none", "nameless");
-    assert!(scratch.run("dwindle shrink nameless --split debug").contains("-Wl,--build-id"));
+    scratch.expect_failure("dwindle shrink nameless --split debug", &["-Wl,--build-id"]);
     assert!(has_section(&scratch, "nameless", ".debug_info"));
+    scratch.sample("gcc -g -gsplit-dwarf", "skeleton");
+    scratch.expect_failure("dwindle shrink skeleton --split debug --keep lines", &[".dwo"]);
+    let over_itself = "dwindle shrink program -o bare --split debug; cp -r debug saved
+                       dwindle shrink program -o debug/.build-id/*/* --split debug";
+    scratch.expect_failure(over_itself, &["two files"]);
+    scratch.run("diff -r debug saved");
 }
 
 #[test]
@@ -174,4 +180,38 @@ fn core_of_a_stripped_program_is_read_through_debuginfod() {
         let phrases = ["measure_2", "unit_2.c:3", "main.c:3", value];
         assert!(phrases.iter().all(|phrase| answer.contains(phrase)), "{answer}");
     }
+}
+
+#[test]
+fn debug_file_is_used_again_only_if_its_own_link_holds() {
+    require!("gcc");
+    let scratch = with_tree();
+    scratch.run("dwindle shrink tree -o out --split debug -m debug/common");
+    let report = scratch.report("shrink tree -o again --split debug");
+    assert_eq!(
+        (&report["total"]["rewritten"], &report["total"]["created"]),
+        (&2.into(), &0.into())
+    );
+    let line = "rm debug/common; dwindle shrink tree --split debug -m debug/other";
+    scratch.expect_failure(line, &["common file ../../common"]);
+    scratch.run("diff -r tree before");
+}
+
+#[test]
+fn binutils_and_elfutils_read_the_kept_lines() {
+    require!("g++", "addr2line", "eu-addr2line");
+    let scratch = scratch();
+    let source = "#include <vector>
+                  int main(int count, char **) { return std::vector<int>(count).at(0); }";
+    scratch.compile("g++ -g", &[("main.cc", source)], "program");
+    scratch.run("dwindle shrink program -o lines --split debug --keep lines; rm -r debug");
+    let ask = |tool, file| {
+        let starts = "$(nm program | sed -En 's/ [TW] (main|_Z.*)$//p')";
+        scratch.run(&format!("{tool} -e {file} {starts} | cut -d : -f 1,2"))
+    };
+    // binutils 2.40 names some wrong files in the original.
+    let expected = ask("eu-addr2line", "program");
+    assert!(expected.contains("stl_vector.h:"));
+    assert_eq!(ask("eu-addr2line", "lines"), expected);
+    assert_eq!(ask("addr2line", "lines"), expected);
 }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::rewrite::{Findings, Rewrite, Rewritten};
 use crate::rules::{COMMON_LINK, DEBUG_LINK, STANDARD_COMMON_LINK};
 use crate::share::resolve;
-use crate::{Error, Keep, Report, Split, Step, compare};
+use crate::{Error, Keep, Note, Report, Split, Step, compare};
 
 /// Profilers and backtraces unwind with it.
 const FRAMES: &str = ".debug_frame";
@@ -56,6 +56,9 @@ impl Rewrite<'_> {
         findings: &mut Findings,
     ) -> Result<Rewritten> {
         let start = Instant::now();
+        if self.target.has_name(&resolve(&path)?) {
+            return Err(Error::OutputClash.in_file(path));
+        }
         // Rust's backtraces read no zstd.
         let encoding = match edit.encoding {
             Encoding::Compressed(_, level) => Encoding::Compressed(Format::Zlib, level),
@@ -64,10 +67,14 @@ impl Rewrite<'_> {
         let mut sections = self.stripped_sections(program, keep)?;
         (self.announce)(Step::Write);
         let debug_file = self.write_debug_file(program, edit, &path);
-        let debug_file = debug_file.map_err(|error| error.in_file(&path))?;
+        let (debug_file, is_new) = debug_file.map_err(|error| error.in_file(&path))?;
         let link = debug_file.debuglink_as(path.file_name().unwrap_or_default())?;
         sections.push((DEBUG_LINK.into(), link));
-        findings.created = Some(Report::created(path, &debug_file, start));
+        if is_new {
+            findings.created = Some(Report::created(path, &debug_file, start));
+        } else {
+            findings.notes.push(Note::DebugFileReused(path));
+        }
 
         let elf = program.elf;
         let meant = meant_to_change(program, &sections);
@@ -103,8 +110,13 @@ impl Rewrite<'_> {
         Ok(sections)
     }
 
-    /// Returns the file that is then at `path`.
-    fn write_debug_file(&self, program: &Input, mut edit: Edit, path: &Path) -> Result<ElfFile> {
+    /// Returns the file that is then at `path`, and whether it is new.
+    fn write_debug_file(
+        &self,
+        program: &Input,
+        mut edit: Edit,
+        path: &Path,
+    ) -> Result<(ElfFile, bool)> {
         let frame = program.elf.frame_of_debug_file()?;
         for (name, bytes) in &program.sections.named {
             if edit.sections.iter().all(|(other, _)| other != name) {
@@ -121,13 +133,11 @@ impl Rewrite<'_> {
         let new = draft.read_back()?;
         let is_first = draft.publish_first()?;
         let file = ElfFile::open(path)?;
-        if !is_first
-            && file.bytes() != compare::expect_elf(&new)?.bytes()
-            && let Some(lack) = compare::loaded(&before, &file, self.common)?.into_iter().next()
-        {
-            return Err(Error::OtherDebugFile(lack));
+        if !is_first && file.bytes() != compare::expect_elf(&new)?.bytes() {
+            let lacks = compare::on_disk(&before, path, &file)?;
+            lacks.into_iter().next().map_or(Ok(()), |lack| Err(Error::OtherDebugFile(lack)))?;
         }
-        Ok(file)
+        Ok((file, is_first))
     }
 }
 

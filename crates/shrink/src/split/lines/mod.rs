@@ -2,6 +2,7 @@
 //!
 //! It is written afresh as plain DWARF 5, which deduplication then encodes tightly.
 
+mod aranges;
 mod functions;
 mod table;
 
@@ -25,6 +26,13 @@ type Unit<'a, 'data> = gimli::UnitRef<'a, Reader<'data>>;
 type Symbols<'a> = HashMap<u64, Vec<(&'a [u8], u64)>>;
 
 pub(super) fn extract(program: &Input, options: &Options) -> Result<Vec<(String, Vec<u8>)>> {
+    let dwarf = program.sections.dwarf();
+    let mut units = dwarf.units().map_while(|header| dwarf.unit(header.ok()?).ok());
+    if units.any(|unit| unit.dwo_id.is_some()) {
+        return Err(Error::NotSplit(
+            "--keep lines would lose the inlined frames in its .dwo files",
+        ));
+    }
     let lines = write_plain(program, &function_symbols(program)?)
         .map_err(|error| Error::CorruptDebugInfo(error.to_string()))?;
     let own_units =
@@ -87,8 +95,11 @@ fn write_plain(
         named.extend(Some((id.name().into(), bytes.take().into())));
         Ok::<_, Fault>(())
     })?;
-    named.retain(|(_, bytes): &(String, std::borrow::Cow<[u8]>)| !bytes.is_empty());
-    Ok(program.sections.with(named))
+    let mut lines = program.sections.with(named);
+    let aranges = aranges::write(&lines)?;
+    lines.named.push((".debug_aranges".into(), aranges.into()));
+    lines.named.retain(|(_, bytes)| !bytes.is_empty());
+    Ok(lines)
 }
 
 #[derive(Clone, Copy)]
@@ -111,7 +122,7 @@ fn add_unit(
     let encoding = Encoding { format: Format::Dwarf32, version: 5, ..old.encoding() };
     let mut ranges = functions::live_ranges(old.unit_ranges()?, code)?;
     let root = old.entry(old.header.root_offset())?;
-    if root.tag() != dw::DW_TAG_compile_unit && root.tag() != dw::DW_TAG_skeleton_unit {
+    if root.tag() != dw::DW_TAG_compile_unit {
         return Ok(());
     }
     let mut table = Table::new(old, encoding, &mut output.line_strings);

@@ -22,7 +22,12 @@ impl<'a, 'data> Table<'a, 'data> {
         let [folder, name] = [old.comp_dir, old.name].map(|text| {
             LineString::new(text.map_or(&[][..], |text| text.slice()), encoding, strings)
         });
-        let program = LineProgram::new(encoding, LineEncoding::default(), folder, None, name, None);
+        let mut program =
+            LineProgram::new(encoding, LineEncoding::default(), folder, None, name, None);
+        // A sequence starts in file 1, but in file 0 for binutils 2.40. No row is in this file 1,
+        // so every sequence names its own.
+        let unused = LineString::new(&b"<none>"[..], encoding, strings);
+        program.add_file(unused, program.default_directory(), None);
         Self { program, old, strings, files: HashMap::new() }
     }
 
