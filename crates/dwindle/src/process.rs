@@ -26,6 +26,18 @@ pub fn start() -> Option<Client> {
     unsafe { Client::from_env_ext(true) }.client.ok()
 }
 
+/// For a short run that frees and takes buffers of a shard's size: glibc would give each back to the
+/// kernel, and the next one would be faulted in again.
+#[allow(unsafe_code)]
+pub fn keep_freed_memory() {
+    // SAFETY: these only set limits of the allocator, under its own lock.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
+    }
+}
+
 /// Starts as many threads as `-j` says. Without it: one for each core that the affinity mask and
 /// the cgroup allow, but under a jobserver only as many as it can spare. Hold the tokens until exit.
 pub fn start_pool(

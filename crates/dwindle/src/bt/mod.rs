@@ -42,6 +42,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags, style: Style) -> anyhow::Result<ExitCode> {
+    crate::process::keep_freed_memory();
     let values = match (flags.full, flags.no_values) {
         (true, _) => Values::Full,
         (_, true) => Values::None,
