@@ -55,6 +55,10 @@ pub fn fill(
     shared.par_sort_unstable();
 
     let (mut units, mut pool_of_item) = (Vec::<OutputUnit>::new(), vec![None; items.all.len()]);
+    // elfutils rejects a common file that holds only strings.
+    if input.is_package() && !is_common.contains(&true) {
+        units.push(OutputUnit { shared: Some(Vec::new()), ..OutputUnit::new(0, None, true) });
+    }
     let mut open_group = None;
     for (group, _, id, item) in shared {
         let limit = if group.dialect.family == Family::C { FLAT_POOL_SIZE } else { POOL_SIZE };

@@ -181,8 +181,7 @@ impl<'a> UnitWriter<'_, 'a> {
         let string = origin.saturating_add(strings.first_copy(text.value));
         // A reader that cannot follow the link can still tell what unit it is in.
         let may_leave = !self.is_in_common_file() && entry.position != unit.root;
-        // elfutils rejects a common file that holds only strings.
-        if strings.is_common(text.value) && may_leave && self.shared.plan.common_units > 0 {
+        if strings.is_common(text.value) && may_leave {
             let target = Target::CommonString(string);
             self.draft.deferred(text.name, DW_FORM_GNU_strp_alt, width, target);
         } else {

@@ -111,7 +111,8 @@ fn type_stays_out_of_the_common_file_if_a_program_has_a_namesake() {
 }
 
 #[test]
-fn strings_alone_make_no_common_file() {
+fn elfutils_reads_a_common_file_that_holds_only_strings() {
+    require!("eu-readelf");
     let scratch = scratch();
     for (name, kind) in [("a", "int"), ("b", "long")] {
         let source =
@@ -120,7 +121,9 @@ fn strings_alone_make_no_common_file() {
         scratch.run(&format!("gcc -g {name}.c -o {name}"));
     }
     scratch.run("dwindle dedup a b -m common");
-    assert!(!scratch.path("common").exists());
+    assert_eq!(link(&scratch, "a"), "common");
+    let name = scratch.run("eu-readelf --debug-dump=info a");
+    assert!(name.contains("\"a_name_that_both_programs_have\""), "{name}");
 }
 
 #[test]
