@@ -157,12 +157,21 @@ const WITH_DEBUGINFOD: &str = r#"
         done
     done
     rm -r cache
-    gdb -nx -batch -iex 'set debuginfod enabled on' -ex bt -ex 'p *shape' tree/first core > by-gdb
+    gdb -nx -batch -iex 'set debuginfod enabled on' -ex 'p *shape' -ex bt tree/first core > by-gdb
     dwindle bt core -e tree/first > by-dwindle
 "#;
 
 #[test]
 fn core_of_a_stripped_program_is_read_through_debuginfod() {
+    read_through_debuginfod("none", &[("by-gdb", "width_0 = 0"), ("by-dwindle", "shape=0x")]);
+}
+
+#[test]
+fn kept_lines_do_not_hide_the_values_that_debuginfod_has() {
+    read_through_debuginfod("lines", &[("by-dwindle", "shape=0x")]);
+}
+
+fn read_through_debuginfod(keep: &str, answers: &[(&str, &str)]) {
     require!("gcc", "gdb", "debuginfod", "debuginfod-find", "unshare", "ip");
     let scratch = with_tree();
     // Debian's server listens on every interface, so it gets a network that has only loopback.
@@ -170,12 +179,12 @@ fn core_of_a_stripped_program_is_read_through_debuginfod() {
         return skip("no network namespace can be made");
     }
     scratch.write("with-debuginfod", WITH_DEBUGINFOD);
-    scratch.run(
+    scratch.run(&format!(
         "gdb -nx -batch -ex 'break measure_2' -ex run -ex 'gcore core' tree/first
-         dwindle shrink tree --split debug --keep none -m debug/.dwz/common
-         unshare -rn sh -e with-debuginfod",
-    );
-    for (file, value) in [("by-gdb", "width_0 = 0"), ("by-dwindle", "shape=0x")] {
+         dwindle shrink tree --split debug --keep {keep} -m debug/.dwz/common
+         unshare -rn sh -e with-debuginfod"
+    ));
+    for (file, value) in answers {
         let answer = scratch.run(&format!("cat {file}"));
         let phrases = ["measure_2", "unit_2.c:3", "main.c:3", value];
         assert!(phrases.iter().all(|phrase| answer.contains(phrase)), "{answer}");

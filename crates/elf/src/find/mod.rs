@@ -69,12 +69,10 @@ impl Search {
         let mut attempts = NotFound::new("debug info");
         let by_id = id.into_iter().flat_map(|id| self.build_id_paths(id));
         let by_link = link.iter().flat_map(|link| self.link_paths(path, link.name));
-        match attempts.try_paths(by_id.chain(by_link), &judge) {
-            Some(found) => Ok(Some(found)),
-            None if program.has_debug_info() => Ok(None),
-            None => {
-                id.and_then(|id| self.download(id, &judge, &mut attempts)).map(Some).ok_or(attempts)
-            }
+        let local = attempts.try_paths(by_id.chain(by_link), &judge);
+        match local.or_else(|| self.download(id?, &judge, &mut attempts)) {
+            None if !program.has_debug_info() => Err(attempts),
+            found => Ok(found),
         }
     }
 
