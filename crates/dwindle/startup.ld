@@ -73,7 +73,7 @@ SECTIONS {
       .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
       .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
       .text*._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut17h*
-      .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+      .text*._ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
       .text*._ZN11dwindle_elf10compressed10Compressed5parse17h*
       .text*._ZN11dwindle_elf4file7ElfFile5bytes17h*
       .text*._ZN11dwindle_elf4file7ElfFile5parse17h*
@@ -159,6 +159,7 @@ SECTIONS {
       .text*._ZN13dwindle_dwarf4read5entry5Entry5value17h*
       .text*._ZN13dwindle_dwarf4read5split49_$LT$impl$u20$dwindle_dwarf..read..unit..Unit$GT$10load_split17h*
       .text*._ZN13dwindle_dwarf4read5split49_$LT$impl$u20$dwindle_dwarf..read..unit..Unit$GT$4full17h*
+      .text*._ZN13dwindle_dwarf4read5value4read17h*
       .text*._ZN13dwindle_dwarf4read6abbrev5Table5parse17h*
       .text*._ZN13dwindle_dwarf4read6cursor6padded17h*
       .text*._ZN13dwindle_dwarf4read6header6Header5parse17h*
@@ -177,6 +178,7 @@ SECTIONS {
       .text*._ZN13dwindle_dwarf4read9directory54_$LT$impl$u20$dwindle_dwarf..read..file..DebugFile$GT$4unit17h*
       .text*._ZN157_$LT$core..option..Option$LT$$RF$str$GT$$u20$as$u20$clap_builder..builder..resettable..IntoResettable$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$15into_resettable17h*
       .text*._ZN17dwindle_symbolize4code10UnitReader11function_at17h*
+      .text*._ZN17dwindle_symbolize4code10UnitReader7inlines17h*
       .text*._ZN17dwindle_symbolize4code56_$LT$impl$u20$dwindle_symbolize..program..Symbolizer$GT$4code17h*
       .text*._ZN17dwindle_symbolize4code56_$LT$impl$u20$dwindle_symbolize..program..Symbolizer$GT$6reader17h*
       .text*._ZN17dwindle_symbolize4code8describe17h*
@@ -201,7 +203,7 @@ SECTIONS {
       .text*._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
       .text*._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
       .text*._ZN4core3ptr238drop_in_place$LT$alloc..boxed..convert..$LT$impl$u20$core..convert..From$LT$alloc..string..String$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$..from..StringError$GT$17h*
-      .text*._ZN4core3ptr42drop_in_place$LT$dwindle..cli..Command$GT$17h*
+      .text*._ZN4core3ptr38drop_in_place$LT$dwindle..cli..Cli$GT$17h*
       .text*._ZN4core3ptr50drop_in_place$LT$dwindle_symbolize..code..Code$GT$17h*
       .text*._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
       .text*._ZN4core3ptr56drop_in_place$LT$dwindle_symbolize..code..UnitReader$GT$17h*
@@ -264,6 +266,8 @@ SECTIONS {
       .text*._ZN7dwindle10symbolizer7session8Programs3new17h*
       .text*._ZN7dwindle10symbolizer7session8Programs4keep17h*
       .text*._ZN7dwindle10symbolizer7session8Programs4open17h*
+      .text*._ZN7dwindle13parse_and_run17h*
+      .text*._ZN7dwindle3cli3Cli14from_arguments17h*
       .text*._ZN7dwindle4main17h*
       .text*._ZN7dwindle7process5start17h*
       .text*._ZN7memmap211MmapOptions12validate_len17h*

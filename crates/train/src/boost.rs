@@ -68,7 +68,7 @@ pub(crate) fn learn(samples: &[Sample]) -> Model {
     for last in 0..TREES {
         let update = |(sample, score): (&Sample, &mut i32)| {
             *score += trees[last].score(&sample.features);
-            let odds = 1.0 / (1.0 + (-f64::from(*score) / UNITS).exp());
+            let odds = 1.0 / (1.0 + libm::exp(-f64::from(*score) / UNITS));
             let (weight, wanted) = (sample.saving.abs(), f64::from(sample.saving > 0.0));
             Pull { slope: weight * (wanted - odds), curvature: weight * odds * (1.0 - odds) }
         };

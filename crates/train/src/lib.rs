@@ -51,5 +51,5 @@ pub fn save(path: &Path, contents: &[u8]) -> Result<(), Error> {
 
 /// The mean of ratios, such as sizes against a baseline.
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+    libm::exp(ratios.iter().copied().map(libm::log).sum::<f64>() / ratios.len() as f64)
 }
