@@ -143,8 +143,7 @@ pub fn node_flags(
         NodeKind::Function => flags |= Flags::BOUND,
         NodeKind::Mention => {
             // What it adds to an entry of a common file cannot be told from here.
-            let origin = entry.find(DW_AT_specification).or(entry.find(DW_AT_abstract_origin));
-            let inherits = origin.is_some_and(|origin| origin.kind == Kind::Reference);
+            let inherits = entry.origin().is_some();
             flags |= Flags::BOUND;
             flags.set(Flags::PLACEHOLDER, inherits && entry.has_children && parent.kind.is_scope());
         }

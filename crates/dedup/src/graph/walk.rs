@@ -143,10 +143,7 @@ impl Graph {
             let file = entry.find(DW_AT_decl_file).zip(input.line_table(unit));
             identity.file = identity.file.or(file.and_then(|(at, lines)| lines.file_key(at.value)));
             identity.line = identity.line.or(entry.find(DW_AT_decl_line).map(|line| line.value));
-            let origin = entry.find(DW_AT_specification).or(entry.find(DW_AT_abstract_origin));
-            let Some(origin) = origin.filter(|origin| origin.kind == Kind::Reference) else {
-                break;
-            };
+            let Some(origin) = entry.origin() else { break };
             is_same_code &= origin.name == DW_AT_specification;
             position = origin.value;
         }

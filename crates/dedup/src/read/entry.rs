@@ -39,6 +39,12 @@ impl Entry {
         self.find(DW_AT_name).filter(|name| name.kind == Kind::Text)
     }
 
+    /// The entry of this file that it completes, or is an instance of.
+    pub fn origin(&self) -> Option<&Attribute> {
+        let found = self.find(DW_AT_specification).or_else(|| self.find(DW_AT_abstract_origin));
+        found.filter(|origin| origin.kind == Kind::Reference)
+    }
+
     pub fn linkage_name(&self) -> Option<&Attribute> {
         let found = self.find(DW_AT_linkage_name).or_else(|| self.find(DW_AT_MIPS_linkage_name));
         found.filter(|name| name.kind == Kind::Text)
