@@ -2,7 +2,7 @@
 
 use std::io;
 
-use dwindle_codec::{Format, Stream};
+use dwindle_codec::{Format, LazyBytes, Stream};
 use object::read::elf::CompressionHeader;
 use object::{Endianness, U32, U64, elf};
 
@@ -75,8 +75,15 @@ impl Compressed {
         result.map_err(|error| blame(section, error))
     }
 
+    pub fn lazy_bytes(&self, file: &ElfFile, section: &Section) -> Result<LazyBytes<'static>> {
+        let source = self.source(file, section);
+        let len = source.len();
+        let read_at = move |offset, buffer: &mut [u8]| source.read_at(offset, buffer);
+        LazyBytes::open(len, read_at, self.format, self.size).map_err(|error| blame(section, error))
+    }
+
     /// The bytes after the header.
-    pub fn source(&self, file: &ElfFile, section: &Section) -> Source {
+    fn source(&self, file: &ElfFile, section: &Section) -> Source {
         let range = section.file_range();
         file.source.part(range.start + self.header_size as u64..range.end)
     }

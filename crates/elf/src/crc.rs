@@ -24,15 +24,18 @@ pub(crate) fn of_bytes(bytes: &[u8]) -> Hasher {
 
 pub(crate) fn of_range(source: &Source, range: Range<u64>) -> io::Result<Hasher> {
     let starts: Vec<_> = range.clone().step_by(JOB_SIZE as usize).collect();
-    let parts = starts.into_par_iter().map(|start| {
-        let mut sum = Hasher::new();
-        source.stream(start..range.end.min(start + JOB_SIZE), |chunk| {
-            sum.update(chunk);
-            Ok(())
-        })?;
-        Ok(sum)
-    });
+    let part = |start: u64| of_range_serially(source, start..range.end.min(start + JOB_SIZE));
+    let parts = starts.into_par_iter().map(part);
     parts.try_reduce(Hasher::new, |first, second| Ok(join([&first, &second])))
+}
+
+pub(crate) fn of_range_serially(source: &Source, range: Range<u64>) -> io::Result<Hasher> {
+    let mut sum = Hasher::new();
+    source.stream(range, |chunk| {
+        sum.update(chunk);
+        Ok(())
+    })?;
+    Ok(sum)
 }
 
 /// The sum of these parts, one after the other.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use dwindle_codec::Format;
+use dwindle_codec::{Format, LazyBytes};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endian, Endianness, elf};
 
@@ -13,6 +13,9 @@ use crate::{Error, Result, Section};
 
 /// Sections share names and suffixes, so names can outweigh the file, but not by this much.
 const MAX_NAME_BYTES_PER_FILE_BYTE: usize = 16;
+/// Sections do not overlap, but one may have a damaged size. Past this, reading each of them once
+/// would take time and memory out of all proportion.
+const MAX_SECTION_BYTES_PER_FILE_BYTE: u64 = 2;
 
 /// A program header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +52,7 @@ impl ElfFile {
 
     /// An image that is in no file, such as the vDSO.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let memory = rustix::fs::memfd_create("image", rustix::fs::MemfdFlags::CLOEXEC);
-        let mut file = std::fs::File::from(memory.map_err(std::io::Error::from)?);
-        std::io::Write::write_all(&mut file, bytes)?;
-        Self::parse(Source::new(file)?)
+        Self::parse(Source::in_memory(bytes)?)
     }
 
     pub(crate) fn parse(source: Source) -> Result<Self> {
@@ -165,6 +165,16 @@ impl ElfFile {
         }
     }
 
+    /// A compressed section of this file, to be decompressed piece by piece. `None` for a plain one.
+    pub fn lazy_bytes(&self, section: &Section) -> Result<Option<LazyBytes<'static>>> {
+        Compressed::parse(self, section)?.map(|it| it.lazy_bytes(self, section)).transpose()
+    }
+
+    /// Takes the pages that have been read out of this process's memory. They stay readable.
+    pub fn release_pages(&self) {
+        self.source.release(0..self.source.len());
+    }
+
     /// Decodes a field of up to eight bytes in this file's byte order.
     pub(crate) fn read_number(&self, field: &[u8]) -> u64 {
         let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
@@ -225,5 +235,10 @@ fn parse_sections<Header: FileHeader<Endian = Endianness>>(
         }
         Ok(section)
     };
-    Ok((table.iter().map(parse).collect::<Result<_>>()?, names_index as usize))
+    let sections: Vec<_> = table.iter().map(parse).collect::<Result<_>>()?;
+    let stored = sections.iter().filter(|section| section.has_bytes()).map(|section| section.size);
+    if stored.fold(0, u64::saturating_add) > MAX_SECTION_BYTES_PER_FILE_BYTE * data.len() as u64 {
+        return Err(Error::Corrupt("its sections overlap".into()));
+    }
+    Ok((sections, names_index as usize))
 }

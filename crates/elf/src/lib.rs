@@ -27,7 +27,6 @@ mod crc;
 mod error;
 mod file;
 mod find;
-mod lazy;
 mod relocate;
 mod rewrite;
 mod role;

@@ -32,6 +32,11 @@ impl Section {
         self.has(elf::SHF_EXECINSTR)
     }
 
+    /// Whether a linker keeps or drops it together with others.
+    pub fn is_in_group(&self) -> bool {
+        self.has(elf::SHF_GROUP)
+    }
+
     /// Whether the section takes room in the file.
     pub fn has_bytes(&self) -> bool {
         self.kind != elf::SHT_NOBITS && self.kind != elf::SHT_NULL

@@ -5,15 +5,15 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::File;
-use std::io;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use memmap2::{Mmap, UncheckedAdvice};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags};
 
 /// How much is read at a time: small enough to stay in the cache.
 pub(crate) const CHUNK_SIZE: u64 = 256 << 10;
@@ -33,12 +33,23 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn open(path: &Path) -> io::Result<Self> {
-        // Opening a named pipe would otherwise wait for a writer.
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let require_file = |about: Metadata| match about.is_file() {
+            true => Ok(()),
+            false => Err(io::Error::other("not a regular file")),
+        };
+        // Paths also come out of files, and merely opening a pipe or a device has effects.
+        require_file(path.metadata()?)?;
+        // One may have taken the file's place since.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
+        require_file(file.metadata()?)?;
+        Self::new(file)
+    }
+
+    /// A file that is only in memory.
+    pub fn in_memory(mut contents: impl Read) -> io::Result<Self> {
+        let mut file = File::from(rustix::fs::memfd_create("dwindle", MemfdFlags::CLOEXEC)?);
+        io::copy(&mut contents, &mut file)?;
         Self::new(file)
     }
 

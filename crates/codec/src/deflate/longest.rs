@@ -19,8 +19,8 @@ pub fn find(
     reaches[..=padded].fill(Reach::default());
     let mut is_first = true;
     finder.find(kernels, shard, offset, |starts, found| {
-        // In the first batch, the later of two matches with one start reaches further. Not reading
-        // what it replaces saves a tenth of the fast level's time.
+        // In the first batch, the later of two matches with one start reaches further, so what it
+        // replaces need not be read.
         if std::mem::take(&mut is_first) {
             note(starts, found, reaches, |_, new| new);
         } else {

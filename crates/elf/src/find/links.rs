@@ -1,14 +1,12 @@
 //! What a file says about where its debug info is.
 
 use std::ffi::{CStr, OsStr};
-use std::fs::File;
-use std::io;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::NoteIterator;
 use object::{Endianness, elf};
-use rustix::fs::MemfdFlags;
 
 use crate::source::Source;
 use crate::{ElfFile, Error, Result};
@@ -60,10 +58,7 @@ impl ElfFile {
         let Some(section) = self.section(".gnu_debugdata") else { return Ok(None) };
         let unpack = || {
             let packed = lzma_rust2::XzReader::new(self.raw_bytes(section), false);
-            let memory = rustix::fs::memfd_create("gnu_debugdata", MemfdFlags::CLOEXEC);
-            let mut file = File::from(memory.map_err(io::Error::from)?);
-            io::copy(&mut io::Read::take(packed, MAX_MINI_DEBUG_INFO), &mut file)?;
-            ElfFile::parse(Source::new(file)?)
+            ElfFile::parse(Source::in_memory(packed.take(MAX_MINI_DEBUG_INFO))?)
         };
         unpack().map(Some).map_err(|error| Error::Corrupt(format!(".gnu_debugdata: {error}")))
     }

@@ -13,7 +13,7 @@ pub use debuginfod::Debuginfod;
 pub use links::SupplementLink;
 use object::elf;
 
-use crate::{Cache, ElfFile};
+use crate::{Cache, ElfFile, crc};
 
 const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 
@@ -56,7 +56,7 @@ impl Search {
         let judge = |file: &ElfFile| {
             match (id, &link) {
                 (Some(id), _) if file.build_id().is_some() || link.is_none() => has_id(file, id)?,
-                (_, Some(link)) if file.crc().ok() == Some(link.crc) => {}
+                (_, Some(link)) if has_crc(file, link.crc) => {}
                 _ => return Err("its checksum is not the one in the debuglink".into()),
             }
             let has_symbols = |file: &ElfFile| file.symbol_table(elf::SHT_SYMTAB).is_some();
@@ -146,18 +146,6 @@ impl Search {
     }
 }
 
-impl ElfFile {
-    /// The sum that a debuglink records. Not in parallel: callers may hold locks.
-    fn crc(&self) -> std::io::Result<u32> {
-        let mut sum = crc32fast::Hasher::new();
-        self.source.stream(0..self.source.len(), |chunk| {
-            sum.update(chunk);
-            Ok(())
-        })?;
-        Ok(sum.finalize())
-    }
-}
-
 /// Where the debug file with this build ID is in a folder laid out like `/usr/lib/debug`.
 pub fn build_id_path(folder: &Path, id: &[u8]) -> PathBuf {
     let (first, rest) = id.split_at(id.len().min(1));
@@ -170,6 +158,12 @@ fn has_id(file: &ElfFile, id: &[u8]) -> Result<(), String> {
         Some(own) => Err(format!("its build ID is {}, not {}", hex(own), hex(id))),
         None => Err("it has no build ID".into()),
     }
+}
+
+/// Not summed in parallel: callers may hold locks.
+fn has_crc(file: &ElfFile, wanted: u32) -> bool {
+    let sum = crc::of_range_serially(&file.source, 0..file.source.len());
+    sum.is_ok_and(|sum| sum.finalize() == wanted)
 }
 
 /// The folder that a file really is in, and that of the path by which it was reached.

@@ -1,17 +1,13 @@
 //! Frames: files in memory that lack only debug sections. An [`Edit`](super::Edit) adds those.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Write;
 
 use object::elf;
-use rustix::fs::MemfdFlags;
 
 use super::headers::{SectionTable, SegmentField, encoder};
 use super::store::MAX_ALIGNMENT;
 use crate::compressed::Compressed;
-use crate::source::Source;
-use crate::{ElfFile, Error, Result, Section};
+use crate::{ElfFile, Result, Section};
 
 /// Notes that end this early keep their offsets, inside the first segment, as tools expect.
 const EARLY_NOTES_END: u64 = 16 << 10;
@@ -51,10 +47,6 @@ impl ElfFile {
     /// are loaded lose their bytes, notes aside, and so do relocations.
     pub fn frame_of_debug_file(&self) -> Result<ElfFile> {
         self.check_layout()?;
-        let stored = self.sections().iter().map(|it| it.file_range().end - it.file_range().start);
-        if stored.fold(0, u64::saturating_add) > 2 * self.source.len() {
-            return Err(Error::Corrupt("its sections overlap".into()));
-        }
         let mut sections = self.sections().to_vec();
         let mut bytes = self.head_of_debug_file(&mut sections);
         for section in sections.iter_mut().filter(|it| it.has_bytes() && !is_loaded_note(it)) {
@@ -121,8 +113,5 @@ fn finish(mut bytes: Vec<u8>, table: SectionTable) -> Result<ElfFile> {
     let place = Section { alignment: table.file.word_size(), ..Section::default() };
     let offset = append(&mut bytes, place, &table.encode()).offset;
     table.enter(offset, &mut bytes);
-    let memory = rustix::fs::memfd_create("frame", MemfdFlags::CLOEXEC);
-    let mut file = File::from(memory.map_err(Error::cannot("make a file in memory"))?);
-    file.write_all(&bytes)?;
-    ElfFile::parse(Source::new(file)?)
+    ElfFile::from_bytes(&bytes)
 }

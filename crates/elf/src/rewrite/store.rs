@@ -24,7 +24,7 @@ pub(super) struct Store<'a, 'sink, 'streams, 'memory> {
     pub file: &'a ElfFile,
     pub encoding: Encoding,
     pub output: &'a mut Output<'sink>,
-    /// If the encoding is plain: the compressed sections that are still to come.
+    /// The compressed sections that are to be stored plain, and are still to come.
     pub streams: &'a mut Sequence<'streams, 'memory>,
     /// Whether a section has come out in another encoding than it had.
     pub changed: bool,

@@ -10,7 +10,7 @@ use object::elf;
 use super::headers::{SectionTable, SegmentField, encoder};
 use super::plan::{Content, Entry, Plan};
 use super::store::Store;
-use super::{Encoding, Output, Written};
+use super::{Output, Written};
 use crate::{ElfFile, Error, Result, Section, crc};
 
 impl Plan<'_> {
@@ -45,8 +45,10 @@ impl Plan<'_> {
         let (file, encoding) = (self.file, self.encoding);
         let mut entries: Vec<_> = mem::take(&mut self.entries).into_iter().enumerate().collect();
         entries.sort_by_key(|(_, entry)| entry.header.offset);
-        let streams = entries.iter().filter_map(|(_, entry)| match (&entry.content, encoding) {
-            (Content::Recoded(Some(old)), Encoding::Plain) => Some(old.stream(file, &entry.header)),
+        let streams = entries.iter().filter_map(|(_, entry)| match entry.content {
+            Content::Recoded(Some(old)) if encoding.of(&entry.header).is_none() => {
+                Some(old.stream(file, &entry.header))
+            }
             _ => None,
         });
         decompress_in_turn(&streams.collect::<Vec<_>>(), |streams| {
