@@ -8,6 +8,9 @@ use super::cursor::Cursor;
 use super::value::{self, Encoding};
 use super::{LazySection, Result};
 
+/// Compilers write a few dozen. Some take no bytes, so an entry's size does not bound its cost.
+pub const MAX_ATTRIBUTES: usize = 256;
+
 /// What entries of one kind have in common.
 pub struct Abbreviation {
     code: u64,
@@ -86,6 +89,10 @@ impl Table {
         }
         if cursor.overran() {
             return false;
+        }
+        // Entries with this code will count as damaged.
+        if self.specs.len() - first_spec as usize > MAX_ATTRIBUTES {
+            return true;
         }
         self.all.push(Abbreviation {
             code,

@@ -10,7 +10,6 @@ use gimli::RunTimeEndian;
 
 use super::addresses::Addresses;
 use super::directory::Directory;
-use super::split::Package;
 use super::{Encoding, Error, LazySection, Memo, Result, SectionId, abbrev, line};
 
 const SECTIONS: [SectionId; 16] = [
@@ -56,7 +55,8 @@ pub struct DebugFile {
     pub(super) directory: Directory,
     pub(super) addresses: Addresses,
     supplement: OnceLock<Result<Box<DebugFile>>>,
-    pub(super) package: OnceLock<Result<Package, dwindle_elf::NotFound>>,
+    /// The `.dwp` file.
+    pub(super) package: OnceLock<Result<Arc<DebugFile>, dwindle_elf::NotFound>>,
 }
 
 impl DebugFile {
@@ -151,7 +151,7 @@ impl DebugFile {
             supplement.save_to_cache()?;
         }
         if let Some(Ok(package)) = self.package.get() {
-            package.file.save_to_cache()?;
+            package.save_to_cache()?;
         }
         Ok(())
     }

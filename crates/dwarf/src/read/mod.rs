@@ -22,7 +22,7 @@ mod unit;
 mod value;
 mod walk;
 
-pub use abbrev::Abbreviation;
+pub use abbrev::{Abbreviation, MAX_ATTRIBUTES};
 pub use cursor::Cursor;
 pub use entry::Entry;
 pub use error::{Damage, Error, Result};

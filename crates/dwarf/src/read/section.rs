@@ -30,13 +30,23 @@ pub struct LazySection {
 
 enum Store {
     Mapped(Range<usize>),
-    Relocated(Vec<u8>),
+    /// Relocated, or joined from several sections.
+    Copied(Vec<u8>),
     Compressed(LazyBytes<'static>),
+}
+
+/// The stored sections of one name, with their indexes.
+fn named<'e>(elf: &'e ElfFile, name: &str) -> impl Iterator<Item = (usize, &'e Section)> {
+    elf.sections()
+        .iter()
+        .enumerate()
+        .filter(move |(_, it)| it.has_bytes() && it.plain_name() == name)
 }
 
 impl LazySection {
     pub(super) fn new(elf: &Arc<ElfFile>, name: &'static str, cache: Option<&Cache>) -> Self {
-        let index = elf.sections().iter().position(|it| it.has_bytes() && it.plain_name() == name);
+        // In an object, each type unit has a section of this name too, in a group of its own.
+        let index = named(elf, name).min_by_key(|(_, it)| it.is_in_group()).map(|(index, _)| index);
         let is_large = index.is_some_and(|index| elf.sections()[index].size >= MIN_CACHED_SIZE);
         let cache = cache.filter(|_| is_large).cloned();
         let (store, expects_many, checkpoints_saved) = Default::default();
@@ -57,7 +67,12 @@ impl LazySection {
             return Ok(Store::Mapped(0..0));
         };
         if let Some(bytes) = self.elf.relocated_bytes(index)? {
-            return Ok(Store::Relocated(bytes));
+            return Ok(Store::Copied(bytes));
+        }
+        // GCC leaves those sections apart in a `.dwo` file, which no linker sees.
+        if self.name.ends_with(".dwo") && named(&self.elf, self.name).count() > 1 {
+            let parts = named(&self.elf, self.name).map(|(_, part)| self.elf.section_bytes(part));
+            return Ok(Store::Copied(parts.collect::<Result<Vec<_>, _>>()?.concat()));
         }
         let Some(bytes) = self.elf.lazy_bytes(header)? else {
             let start = if header.size == 0 { 0 } else { header.offset as usize };
@@ -91,7 +106,7 @@ impl LazySection {
     pub fn size(&self) -> Result<u64> {
         Ok(match self.store()? {
             Store::Mapped(range) => range.len(),
-            Store::Relocated(bytes) => bytes.len(),
+            Store::Copied(bytes) => bytes.len(),
             Store::Compressed(bytes) => bytes.len(),
         } as u64)
     }
@@ -138,7 +153,7 @@ impl LazySection {
         let inside = range.start as usize..range.end as usize;
         match self.store()? {
             Store::Mapped(all) => Ok(&self.elf.bytes()[all.clone()][inside]),
-            Store::Relocated(bytes) => Ok(&bytes[inside]),
+            Store::Copied(bytes) => Ok(&bytes[inside]),
             Store::Compressed(bytes) => bytes.get(inside).map_err(|error| self.unreadable(&error)),
         }
     }
@@ -149,7 +164,7 @@ impl LazySection {
         let start = usize::try_from(offset).unwrap_or(usize::MAX);
         let rest = match self.store()? {
             Store::Mapped(all) => self.elf.bytes()[all.clone()].get(start..),
-            Store::Relocated(bytes) => bytes.get(start..),
+            Store::Copied(bytes) => bytes.get(start..),
             Store::Compressed(bytes) if start >= bytes.len() => None,
             Store::Compressed(bytes) => {
                 Some(bytes.get_from(start).map_err(|error| self.unreadable(&error))?)

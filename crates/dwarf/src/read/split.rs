@@ -12,11 +12,6 @@ use super::header::Header;
 use super::unit::{Bases, UnitData};
 use super::{DebugFile, Error, Result, SectionId, Unit};
 
-/// A `.dwp` file.
-pub(super) struct Package {
-    pub file: Arc<DebugFile>,
-}
-
 pub(super) struct Split {
     file: Arc<DebugFile>,
     data: UnitData,
@@ -53,7 +48,7 @@ impl<'d> Unit<'d> {
         let name = Path::new(OsStr::from_bytes(name));
         let mut attempts = NotFound::new(format!("split debug file {}", name.display()));
         match self.file.package.get_or_init(|| self.file.find_package()) {
-            Ok(Package { file }) => match file.packaged_unit(SectionId::DebugCuIndex, id)? {
+            Ok(file) => match file.packaged_unit(SectionId::DebugCuIndex, id)? {
                 Some((header, parts)) => return self.adopt(file.clone(), header, parts).map(Some),
                 None => attempts.note(file.path(), "it lacks this unit"),
             },
@@ -132,14 +127,14 @@ fn is_split_file(file: &ElfFile) -> Result<(), String> {
 }
 
 impl DebugFile {
-    fn find_package(&self) -> Result<Package, NotFound> {
+    fn find_package(&self) -> Result<Arc<DebugFile>, NotFound> {
         let mut paths = Vec::from_iter(self.search.package.clone());
         for owner in [&*self.program, self.path()] {
             paths.extend(self.search.by_file_name(owner, &owner.with_added_extension("dwp")));
         }
         let mut attempts = NotFound::new("package");
         let found: Found = attempts.try_paths(paths, &is_split_file).ok_or(attempts)?;
-        Ok(Package { file: self.split_file(found).into() })
+        Ok(self.split_file(found).into())
     }
 
     fn packaged_unit(&self, index: SectionId, id: u64) -> Result<Option<(Header, Parts)>> {

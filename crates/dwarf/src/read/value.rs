@@ -5,7 +5,7 @@ use gimli::{DwAt, DwForm, constants as dw};
 use super::cursor::Cursor;
 
 /// What the size of a form depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Encoding {
     pub version: u16,
     pub address_size: u8,
@@ -70,6 +70,13 @@ impl From<Encoding> for gimli::Encoding {
 }
 
 impl Encoding {
+    /// The size of a `DW_FORM_ref_addr`.
+    #[inline]
+    pub fn reference_size(self) -> u8 {
+        if self.version == 2 { self.address_size } else { self.offset_size }
+    }
+
+    #[inline]
     pub fn highest_address(self) -> u64 {
         u64::MAX >> (64 - 8 * u32::from(self.address_size))
     }
@@ -88,10 +95,8 @@ impl Encoding {
             dw::DW_FORM_data8 | dw::DW_FORM_ref8 | dw::DW_FORM_ref_sup8 | dw::DW_FORM_ref_sig8 => 8,
             dw::DW_FORM_data16 => 16,
             dw::DW_FORM_addr => self.address_size,
-            dw::DW_FORM_ref_addr if self.version == 2 => self.address_size,
-            dw::DW_FORM_ref_addr | dw::DW_FORM_sec_offset | dw::DW_FORM_GNU_ref_alt => {
-                self.offset_size
-            }
+            dw::DW_FORM_ref_addr => self.reference_size(),
+            dw::DW_FORM_sec_offset | dw::DW_FORM_GNU_ref_alt => self.offset_size,
             dw::DW_FORM_strp | dw::DW_FORM_line_strp => self.offset_size,
             dw::DW_FORM_strp_sup | dw::DW_FORM_GNU_strp_alt => self.offset_size,
             _ => return None,
