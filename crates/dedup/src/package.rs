@@ -4,7 +4,7 @@ use dwindle_dwarf::Sections;
 use gimli::DwForm;
 
 use crate::error::Result;
-use crate::read::{Role, Unit, has_common_file};
+use crate::read::{Allowance, Role, Unit, has_common_file};
 use crate::{Options, Rewritten, deduplicate, index, rewrite};
 
 /// How files point into their common file.
@@ -96,6 +96,6 @@ fn can_join(sections: &Sections, link: Link) -> bool {
     let is_plain = |unit: &Unit| matches!(unit.role, Role::Compile) && link.suits(unit);
     !has_common_file(sections)
         && !index::has_entry_index(sections)
-        && Unit::read_headers(sections, 0)
+        && Unit::read_headers(sections, 0, &Allowance::new(sections))
             .is_ok_and(|units| !units.is_empty() && units.iter().all(is_plain))
 }

@@ -1,10 +1,11 @@
 //! Abbreviation tables, with each attribute's meaning worked out once.
 
+use dwindle_dwarf::read::MAX_ATTRIBUTES;
 use gimli::constants::*;
 use hashbrown::HashMap;
 
 use super::{Cursor, Encoding, Kind};
-use crate::error::{Result, corrupt};
+use crate::error::{Result, corrupt, unsupported};
 
 #[derive(Clone, Copy)]
 pub struct Specification {
@@ -53,7 +54,7 @@ pub struct Abbreviations {
 }
 
 impl Abbreviations {
-    pub fn parse(mut cursor: Cursor, encoding: Encoding) -> Result<Self> {
+    pub fn parse(cursor: &mut Cursor, encoding: Encoding) -> Result<Self> {
         let start = cursor.position();
         let mut table = Abbreviations::default();
         let mut attributes = Vec::new();
@@ -73,6 +74,9 @@ impl Abbreviations {
                 let (name, form) = (DwAt(narrow(cursor.uleb())?), DwForm(narrow(cursor.uleb())?));
                 if form.0 == 0 {
                     break;
+                }
+                if attributes.len() == MAX_ATTRIBUTES {
+                    return Err(unsupported!("an entry has more than {MAX_ATTRIBUTES} attributes"));
                 }
                 let implicit = match form {
                     DW_FORM_implicit_const => cursor.sleb() as u64,

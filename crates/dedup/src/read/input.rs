@@ -11,7 +11,9 @@ use rayon::prelude::*;
 use super::abbrev::Abbreviations;
 use super::program::PROGRAM_SPAN;
 use super::strings::{Strings, flag_common_strings};
-use super::{Attribute, CodeMap, Cursor, Entry, Family, Kind, LineTable, Program, Role, Unit};
+use super::{
+    Allowance, Attribute, CodeMap, Cursor, Entry, Family, Kind, LineTable, Program, Role, Unit,
+};
 use crate::Link;
 use crate::error::{Result, corrupt, unsupported};
 
@@ -35,20 +37,24 @@ impl<'a> Input<'a> {
             return Err(unsupported!("there are too many files"));
         }
         let read_file = |(index, &sections)| {
-            let mut units = Unit::read_headers(sections, index)?;
-            let (strings, roots) =
-                rayon::join(|| Strings::new(sections), || read_roots(sections, &mut units));
-            roots.map(|()| (units, strings))
+            let allowance = Allowance::new(sections);
+            let mut units = Unit::read_headers(sections, index, &allowance)?;
+            let (strings, roots) = rayon::join(
+                || Strings::new(sections),
+                || read_roots(sections, &allowance, &mut units),
+            );
+            roots.map(|()| (units, strings, allowance))
         };
         let read: Vec<_> = files.par_iter().enumerate().map(read_file).collect();
         let (mut programs, mut units) = (Vec::new(), Vec::new());
         for (&sections, file) in files.iter().zip(read) {
-            let ((own_units, strings), first) = (file?, units.len());
+            let ((own_units, strings, allowance), first) = (file?, units.len());
             units.extend(own_units);
             programs.push(Program {
                 sections,
                 code: CodeMap::new(&sections.regions),
                 strings,
+                allowance,
                 units: first..units.len(),
                 origin: programs.len() as u64 * PROGRAM_SPAN,
             });
@@ -85,7 +91,9 @@ impl<'a> Input<'a> {
     pub fn whole_string(&self, position: u64) -> Result<(&'a [u8], u64)> {
         let last = self.programs.len() - 1;
         let program = &self.programs[last.min((position / PROGRAM_SPAN) as usize)];
-        program.strings.whole(position - program.origin)
+        let (string, skipped) = program.strings.whole(position - program.origin)?;
+        program.allowance.spend(string.len())?;
+        Ok((string, skipped))
     }
 
     /// The index of the unit whose entries span `position`.
@@ -200,7 +208,11 @@ impl<'a> Input<'a> {
     }
 }
 
-fn read_roots<'a>(sections: &'a Sections<'a>, units: &mut [Unit<'a>]) -> Result<()> {
+fn read_roots<'a>(
+    sections: &'a Sections<'a>,
+    allowance: &Allowance,
+    units: &mut [Unit<'a>],
+) -> Result<()> {
     let key = |unit: &Unit| (unit.abbreviations_offset, unit.encoding);
     let mut keys: Vec<_> = units.iter().map(key).collect();
     keys.sort_unstable();
@@ -212,7 +224,11 @@ fn read_roots<'a>(sections: &'a Sections<'a>, units: &mut [Unit<'a>]) -> Result<
     let tables: Vec<_> = keys
         .par_iter()
         .map(|&(offset, encoding)| {
-            Abbreviations::parse(Cursor::at(section, offset, big_endian), encoding).map(Arc::new)
+            allowance.check()?;
+            let mut cursor = Cursor::at(section, offset, big_endian);
+            let table = Abbreviations::parse(&mut cursor, encoding);
+            let spent = allowance.spend(cursor.position().min(section.len()) - offset as usize);
+            table.and_then(|table| spent.map(|()| Arc::new(table)))
         })
         .collect();
     let tables = tables.into_iter().collect::<Result<Vec<_>>>()?;

@@ -45,6 +45,7 @@ pub struct Sequence<'a> {
 
 impl<'a> LineTable<'a> {
     pub(super) fn read(input: &Input<'a>, unit: &Unit<'a>, offset: u64) -> Result<Self> {
+        unit.allowance.check()?;
         let sections = input.program(unit).sections;
         let section = sections.get(".debug_line");
         let program = DebugLine::new(section, sections.endian)
@@ -66,6 +67,7 @@ impl<'a> LineTable<'a> {
             line_encoding: header.line_encoding(),
             opcode_lengths: header.standard_opcode_lengths().slice(),
         };
+        unit.allowance.spend(table.header.len())?;
         table.read_files(input, unit, header)?;
         Ok(table)
     }

@@ -89,7 +89,7 @@ impl<'a> Unit<'a> {
         if cursor.overran() {
             return Err(corrupt!("the list at {offset:#x} of {self} runs past its section's end"));
         }
-        Ok(())
+        self.allowance.spend(cursor.position() - offset as usize)
     }
 
     /// The bytes of the view pairs at `offset`, one pair for each range of `entries`.
@@ -105,6 +105,7 @@ impl<'a> Unit<'a> {
                 "the views at {offset:#x} of {self} run past their section's end"
             ));
         }
+        self.allowance.spend(cursor.position() - start)?;
         Ok(cursor.since(start))
     }
 

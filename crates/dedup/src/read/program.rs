@@ -1,12 +1,13 @@
 //! One of the files being rewritten.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use dwindle_dwarf::Sections;
 use gimli::Endianity;
 
 use super::strings::Strings;
-use super::{CodeMap, Cursor};
+use super::{Allowance, CodeMap, Cursor};
 
 /// How far apart the positions of two programs are. No section comes near this size.
 pub const PROGRAM_SPAN: u64 = 1 << 48;
@@ -15,6 +16,7 @@ pub struct Program<'a> {
     pub sections: &'a Sections<'a>,
     pub code: CodeMap,
     pub strings: Strings<'a>,
+    pub allowance: Arc<Allowance>,
     /// The indexes of its units.
     pub units: Range<usize>,
     /// The position of the first byte of its `.debug_info`.

@@ -9,26 +9,8 @@ use gimli::constants::*;
 
 use super::abbrev::Abbreviations;
 use super::program::PROGRAM_SPAN;
-use super::{Attribute, Cursor, Entries, Entry, Kind};
+use super::{Allowance, Attribute, Cursor, Encoding, Entries, Entry, Kind};
 use crate::error::{Result, corrupt, unsupported};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Encoding {
-    pub version: u16,
-    pub address_size: u8,
-    pub offset_size: u8,
-}
-
-impl Encoding {
-    /// The size of a `DW_FORM_ref_addr`.
-    pub fn reference_size(self) -> u8 {
-        if self.version == 2 { self.address_size } else { self.offset_size }
-    }
-
-    pub fn highest_address(self) -> u64 {
-        u64::MAX >> (64 - 8 * self.address_size)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -99,6 +81,8 @@ pub struct Unit<'a> {
     pub is_in_name_index: bool,
     pub(super) abbreviations_offset: u64,
     pub(super) abbreviations: Arc<Abbreviations>,
+    /// That of its program.
+    pub(super) allowance: Arc<Allowance>,
     pub(super) string_offsets: Indexed<'a>,
     pub(super) addresses: Indexed<'a>,
     pub(super) range_lists: Indexed<'a>,
@@ -106,14 +90,18 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn read_headers(sections: &'a Sections<'a>, program: usize) -> Result<Vec<Self>> {
+    pub fn read_headers(
+        sections: &'a Sections<'a>,
+        program: usize,
+        allowance: &Arc<Allowance>,
+    ) -> Result<Vec<Self>> {
         let mut units = Vec::new();
         let mut origin = program as u64 * PROGRAM_SPAN;
         for name in [".debug_info", ".debug_types"] {
             let section = sections.get(name);
             let mut cursor = Cursor::new(section, sections.endian.is_big_endian());
             while !cursor.is_done() {
-                units.extend(Unit::read_header(sections, name, origin, &mut cursor)?);
+                units.extend(Unit::read_header(sections, name, origin, allowance, &mut cursor)?);
             }
             origin += section.len() as u64;
         }
@@ -125,6 +113,7 @@ impl<'a> Unit<'a> {
         sections: &'a Sections<'a>,
         name: &str,
         origin: u64,
+        allowance: &Arc<Allowance>,
         cursor: &mut Cursor<'a>,
     ) -> Result<Option<Self>> {
         let offset = cursor.position() as u64;
@@ -180,6 +169,7 @@ impl<'a> Unit<'a> {
             is_in_name_index: false,
             abbreviations_offset,
             abbreviations: Arc::default(),
+            allowance: allowance.clone(),
             string_offsets: indexed(".debug_str_offsets"),
             addresses: indexed(".debug_addr"),
             range_lists: indexed(if version < 5 { ".debug_ranges" } else { ".debug_rnglists" }),

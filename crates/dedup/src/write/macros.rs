@@ -93,8 +93,10 @@ impl MacroWriter<'_, '_> {
                         _ => return Err(unsupported!("the macros at {offset:#x} hold {opcode}")),
                     }
                     output.extend(cursor.since(start));
-                    if opcode.0 == 0 {
-                        return if cursor.overran() { Err(truncated()) } else { Ok(()) };
+                    if cursor.overran() {
+                        return Err(truncated());
+                    } else if opcode.0 == 0 {
+                        return program.allowance.spend(cursor.position() - offset as usize);
                     }
                     continue;
                 }
