@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use dwindle_elf::{ElfFile, Section};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gimli::Endianity;
 use object::elf;
 
+use crate::intervals::Intervals;
 use crate::{Difference, Input};
 
 /// What ends a kernel module's signature, after a header whose last field is its length.
@@ -119,7 +120,7 @@ impl<'a> Container<'a> {
     fn loaded(self) -> impl Iterator<Item = Range<u64>> {
         let file = self.file();
         let unloaded = file.sections().iter().filter(|it| !it.is_allocated()).filter_map(stored);
-        let unloaded: crate::intervals::Intervals = unloaded
+        let unloaded: Intervals = unloaded
             .chain([self.section_headers(), file.bytes().len() as u64..u64::MAX])
             .map(|range| gimli::Range { begin: range.start, end: range.end })
             .collect();
@@ -128,8 +129,7 @@ impl<'a> Container<'a> {
             begin: segment.offset.max(header_end),
             end: segment.offset.saturating_add(segment.file_size),
         });
-        let held: crate::intervals::Intervals =
-            ranges.filter(|&it| !unloaded.overlaps(it)).collect();
+        let held: Intervals = ranges.filter(|&it| !unloaded.overlaps(it)).collect();
         let table = self.program_headers();
         let held = held
             .without(&[gimli::Range { begin: table.start, end: table.end }].into_iter().collect());
@@ -142,6 +142,12 @@ impl<'a> Container<'a> {
             sections.chain(self.loaded()).chain([self.program_headers(), self.section_headers()]);
         let end = known.map(|range| range.end).max().unwrap_or(0).max(self.header().len() as u64);
         self.bytes(end..self.file().bytes().len() as u64).unwrap_or_default()
+    }
+
+    /// The names of the sections that go with debug info, such as `.gdb_index`.
+    fn companions(self) -> HashSet<&'a str> {
+        let names = self.0.sections.named.iter().map(|(name, _)| name.as_str());
+        names.filter(|name| !name.starts_with(".debug_")).collect()
     }
 
     /// The debug section that a section of relocations applies to.
@@ -191,14 +197,9 @@ fn compare_sections(old: Container, new: Container) -> Vec<String> {
     }
     let pair = |section| unpaired.get_mut(&plain_name(section))?.pop();
     let new_indexes: Vec<_> = old_sections.iter().map(pair).collect();
-    let is_debug = |container: Container, section: &Section| {
-        section.is_debug()
-            || container
-                .0
-                .sections
-                .named
-                .iter()
-                .any(|(name, _)| !name.starts_with(".debug_") && *name == section.name)
+    let [old_companions, new_companions] = [old, new].map(Container::companions);
+    let is_debug = |section: &Section, companions: &HashSet<&str>| {
+        section.is_debug() || companions.contains(section.name.as_str())
     };
 
     let mut changes = Vec::new();
@@ -206,7 +207,7 @@ fn compare_sections(old: Container, new: Container) -> Vec<String> {
         let counterpart = new_index.map(|index| &new_sections[index]);
         let target = old.relocated(section).filter(|_| is_rewritten).map(Section::plain_name);
         let change = match (counterpart, target) {
-            _ if is_debug(old, section) => None,
+            _ if is_debug(section, &old_companions) => None,
             (None, Some(_)) => None,
             (Some(counterpart), Some(_)) if counterpart.size == 0 => None,
             (_, Some(target)) if old.0.sections.get(&target) != new.0.sections.get(&target) => {
@@ -224,7 +225,10 @@ fn compare_sections(old: Container, new: Container) -> Vec<String> {
     }
     let mut added: Vec<_> = unpaired.into_values().flatten().collect();
     added.sort_unstable();
-    let added = added.into_iter().map(|index| &new_sections[index]).filter(|it| !is_debug(new, it));
+    let added = added
+        .into_iter()
+        .map(|index| &new_sections[index])
+        .filter(|it| !is_debug(it, &new_companions));
     changes.extend(added.map(|section| format!("section {:?} was added", section.name)));
     changes
 }

@@ -33,6 +33,8 @@ mod intervals;
 mod read;
 mod split;
 
+use std::collections::BTreeMap;
+
 use dwindle_dwarf::Sections;
 use dwindle_elf::ElfFile;
 
@@ -149,20 +151,18 @@ fn compare_framing(before: &Program, after: &Program) -> Vec<Difference> {
 }
 
 fn compare_plain_sections(before: &Sections, after: &Sections) -> Vec<Difference> {
-    let mut names: Vec<_> = before.named.iter().chain(&after.named).map(|it| &*it.0).collect();
-    names.sort_unstable();
-    names.dedup();
-    let differs = |name: &&str| {
-        let (old, new) = (all_named(before, name), all_named(after, name));
+    let mut by_name = BTreeMap::<&str, [Vec<&[u8]>; 2]>::new();
+    for (side, sections) in [before, after].into_iter().enumerate() {
+        for (name, bytes) in &sections.named {
+            by_name.entry(name).or_default()[side].push(bytes);
+        }
+    }
+    by_name.retain(|name, [old, new]| {
         let is_decoded = COMPARED_BY_MEANING.contains(name) || indexes::NAMES.contains(name);
         // Only the first section of a name is decoded.
         let skipped = usize::from(is_decoded);
-        !old.skip(skipped).eq(new.skip(skipped))
-    };
-    let changed = names.into_iter().filter(differs).take(MAX_DIFFERENCES);
+        old.iter().skip(skipped).ne(new.iter().skip(skipped))
+    });
+    let changed = by_name.into_keys().take(MAX_DIFFERENCES);
     changed.map(|name| Difference::new(format!("section {name:?} changed"))).collect()
-}
-
-fn all_named<'a>(sections: &'a Sections, name: &str) -> impl Iterator<Item = &'a [u8]> {
-    sections.named.iter().filter(move |(other, _)| other == name).map(|(_, bytes)| &**bytes)
 }

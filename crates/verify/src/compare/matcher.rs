@@ -1,5 +1,7 @@
 //! Makes and decides claims on behalf of one unit.
 
+use foldhash::HashSet;
+
 use super::elsewhere::Sight;
 use super::graph::{Claim, ClaimId, Extent, Graph};
 use super::rules::{Stop, is_completion};
@@ -8,8 +10,6 @@ use super::witness::{Completion, Mark};
 use super::{Comparison, Effort, Ledger};
 use crate::error::Result;
 use crate::read::{Id, Kind, Linked};
-
-use foldhash::HashSet;
 
 /// Entries that no key tells apart are tried in all pairs. A unit is refused when that takes more
 /// steps than these for each byte of the original's `.debug_info`, and the spare ones.
@@ -57,7 +57,6 @@ impl<'a> Matcher<'a> {
             completions: Vec::new(),
             borrowed: Vec::new(),
             comparison,
-
             choices: Vec::new(),
             candidates: Vec::new(),
             postponed: Vec::new(),

@@ -97,14 +97,17 @@ impl Class {
 
 pub fn language_family(language: DwLang) -> DwLang {
     match language {
-        gimli::DW_LANG_C89 | gimli::DW_LANG_C99 | gimli::DW_LANG_C11 | gimli::DW_LANG_C17 => {
-            gimli::DW_LANG_C
-        }
+        gimli::DW_LANG_C89
+        | gimli::DW_LANG_C99
+        | gimli::DW_LANG_C11
+        | gimli::DW_LANG_C17
+        | gimli::DW_LANG_C23 => gimli::DW_LANG_C,
         gimli::DW_LANG_C_plus_plus_03
         | gimli::DW_LANG_C_plus_plus_11
         | gimli::DW_LANG_C_plus_plus_14
         | gimli::DW_LANG_C_plus_plus_17
-        | gimli::DW_LANG_C_plus_plus_20 => gimli::DW_LANG_C_plus_plus,
+        | gimli::DW_LANG_C_plus_plus_20
+        | gimli::DW_LANG_C_plus_plus_23 => gimli::DW_LANG_C_plus_plus,
         gimli::DW_LANG_Fortran95 | gimli::DW_LANG_Fortran03 | gimli::DW_LANG_Fortran08 => {
             gimli::DW_LANG_Fortran90
         }

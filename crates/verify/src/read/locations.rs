@@ -28,8 +28,9 @@ pub fn digest(
     let address_size = unit.inner.address_size();
     let add = |base: u64, offset| base.wrapping_add(offset) & address_mask(address_size);
     let mut base = unit.inner.low_pc;
-    let mut digest = 2;
+    let (mut digest, mut steps) = (2, 0);
     for entry in dwarf.raw_locations(&unit.inner, offset)? {
+        steps += 1;
         let (begin, end, data) = match entry? {
             Raw::BaseAddress { addr } => {
                 base = addr;
@@ -40,6 +41,7 @@ pub fn digest(
                 continue;
             }
             Raw::DefaultLocation { data } => {
+                steps += data.0.len();
                 digest = mix(digest, expressions.digest(unit, attribute, data.0)?.0);
                 continue;
             }
@@ -65,10 +67,12 @@ pub fn digest(
             None => 0,
         };
         if unit.is_code(begin) {
+            steps += data.0.len();
             let location = expressions.digest(unit, attribute, data.0)?.0;
             digest = mix(digest, mix_all([location, begin, end, view_pair]));
         }
     }
+    unit.program.patience.spend(steps)?;
     Ok(digest)
 }
 

@@ -13,6 +13,7 @@ mod lower;
 mod macros;
 mod names;
 mod paths;
+mod patience;
 mod plan;
 mod program;
 mod roles;

@@ -20,6 +20,8 @@ use crate::error::Fault;
 
 /// Abbreviation codes below this are looked up in an array.
 const DENSE_CODES: u64 = 1 << 14;
+/// Attributes can take no bytes, so the size of a unit does not bound their number.
+const MAX_ATTRIBUTES: usize = 1024;
 /// In place of a width in bytes.
 const LEB128: u8 = 0;
 
@@ -121,6 +123,9 @@ impl<'a> Plans<'a> {
         }
         let abbreviation = self.unit.inner.abbreviations.get(code);
         let abbreviation = abbreviation.ok_or(gimli::Error::InvalidAbbreviationCode(code))?;
+        if abbreviation.attributes().len() > MAX_ATTRIBUTES {
+            return Err(Fault::Invalid("an entry has more attributes than the limit of 1,024"));
+        }
         let (tag, first) = (abbreviation.tag(), self.steps.len());
         let mut start = Digests::default();
         for &specification in abbreviation.attributes() {

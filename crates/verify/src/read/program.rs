@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::liveness::Liveness;
 use super::macros::SharedMacros;
+use super::patience::Patience;
 use super::strings::Strings;
 use super::{Entry, Linked, Links, Tree, Unit, lower};
 use crate::error::{Error, Fault, Result, Side};
@@ -37,6 +38,8 @@ pub struct Program<'data> {
     pub positions: Range<Position>,
     pub(super) strings: Strings<'data>,
     pub(super) macros: SharedMacros,
+    /// For range lists and location lists.
+    pub(super) patience: Patience,
     first_unit: u32,
     /// One for each unit, and the position after the last.
     starts: Vec<Position>,
@@ -87,6 +90,7 @@ impl<'data> Program<'data> {
             positions: start..start + sections.get(".debug_info").len() as u64,
             strings: Strings::new(sections.get(".debug_str")),
             macros: Default::default(),
+            patience: Patience::for_size(sections.total_size()),
             first_unit: common.map_or(0, Program::unit_count),
             starts,
             units_by_stride,

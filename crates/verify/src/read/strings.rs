@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::patience::Patience;
 use crate::digest::of_bytes;
 use crate::error::Fault;
 
@@ -14,6 +15,7 @@ pub struct Strings<'a> {
     bytes: &'a [u8],
     /// For each block, 0 or a long string's digest, with where it starts in the low bits.
     known: Vec<AtomicU64>,
+    patience: Patience,
 }
 
 /// The digest of any string, wherever it is stored.
@@ -24,7 +26,8 @@ pub fn of_text(text: &[u8]) -> u64 {
 
 impl<'a> Strings<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, known: (0..bytes.len() / BLOCK).map(|_| AtomicU64::new(0)).collect() }
+        let known = (0..bytes.len() / BLOCK).map(|_| AtomicU64::new(0)).collect();
+        Self { bytes, known, patience: Patience::for_size(bytes.len() as u64) }
     }
 
     /// Looks at one word, and does not branch on it: many of these wait for memory together.
@@ -51,6 +54,7 @@ impl<'a> Strings<'a> {
         let length = memchr::memchr(0, rest).ok_or(UNENDED)?;
         let digest = of_text(&rest[..length]);
         if length >= BLOCK {
+            self.patience.spend(length / BLOCK)?;
             let known = digest & !PLACE_IN_BLOCK | offset as u64 & PLACE_IN_BLOCK;
             self.known[offset / BLOCK].store(known, Relaxed);
         }

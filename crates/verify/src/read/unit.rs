@@ -106,13 +106,14 @@ impl<'a> Unit<'a> {
     /// Appends the ranges of a list that are neither empty nor dead.
     pub(super) fn live_ranges(&self, list: Value<'a>, into: &mut Vec<Range>) -> Result<(), Fault> {
         let ranges = self.program.dwarf.attr_ranges(&self.inner, list)?;
-        for range in ranges.ok_or(Fault::Invalid("DW_AT_ranges has the wrong form"))? {
-            let range = range?;
-            if self.is_code(range.begin) {
-                into.push(range);
-            }
+        let mut ranges = ranges.ok_or(Fault::Invalid("DW_AT_ranges has the wrong form"))?;
+        let mut steps = 0;
+        // As an iterator, it would pass over any number of entries uncounted.
+        while let Some(entry) = ranges.next_raw()? {
+            steps += 1;
+            into.extend(ranges.convert_raw(entry)?.filter(|range| self.is_code(range.begin)));
         }
-        Ok(())
+        self.program.patience.spend(steps)
     }
 }
 

@@ -101,3 +101,33 @@ fn deeply_nested_scopes_need_no_stack() {
         assert_eq!(verify_meaning(&nested, &nested).unwrap(), [], "{scope}");
     }
 }
+
+#[test]
+fn lists_and_strings_without_their_terminators_get_no_verdict() {
+    const COUNT: u32 = 20_000;
+    const STRIDE: u32 = 32;
+    for (name, form, section) in [
+        ("ranges", gimli::DW_FORM_sec_offset, ".debug_ranges"),
+        ("location", gimli::DW_FORM_sec_offset, ".debug_loc"),
+        ("name", gimli::DW_FORM_strp, ".debug_str"),
+    ] {
+        let mut file = assemble(&format!("compile_unit\n variable {name}"));
+        // The last attribute's form comes before the zeros that end its list and the table.
+        *bytes_mut(&mut file, ".debug_abbrev").iter_mut().nth_back(3).unwrap() = form.0 as u8;
+        let info = bytes_mut(&mut file, ".debug_info");
+        let entry = |index: u32| [&[2][..], &(index * STRIDE).to_le_bytes()].concat();
+        info.splice(12..13, (0..COUNT).flat_map(entry));
+        let length = info.len() as u32 - 4;
+        info[..4].copy_from_slice(&length.to_le_bytes());
+        let bytes = [vec![0xff; (COUNT * STRIDE) as usize], vec![0; 16]].concat();
+        file.named.push((section.into(), bytes.into()));
+        let error = verify_meaning(&file, &file).unwrap_err();
+        assert!(error.to_string().contains("overlap"), "{section}: {error}");
+    }
+}
+
+#[test]
+fn entry_with_too_many_attributes_gets_no_verdict() {
+    let file = assemble(&format!("compile_unit\n variable {}", "external ".repeat(1025)));
+    assert!(verify_meaning(&file, &file).unwrap_err().to_string().contains("more attributes"));
+}

@@ -355,3 +355,24 @@ fn names_in_a_report_are_safe_to_print() {
     let rewrite = Rewrite("compile_unit\n  typedef name=\x1b[2Jname", "");
     assert!(rewrite.report("compile_unit").contains("typedef \\u{1b}[2Jname"));
 }
+
+#[test]
+fn revisions_of_one_language_may_share_a_type() {
+    use gimli::constants::*;
+    for (old, new) in [(DW_LANG_C11, DW_LANG_C23), (DW_LANG_C_plus_plus_14, DW_LANG_C_plus_plus_23)]
+    {
+        let before = format!("compile_unit language={}\n  structure_type name=s", new.0);
+        let after = format!(
+            "shared: partial_unit language={}
+               structure_type name=s
+             compile_unit language={}
+               imported_unit import=@shared",
+            old.0, new.0
+        );
+        Rewrite::new(before.leak(), after.leak()).refuses(
+            &format!("language={}", old.0),
+            "language=28",
+            "its language changed",
+        );
+    }
+}
