@@ -53,13 +53,16 @@ pub struct Space<'a> {
     missed: Mutex<HashSet<Range<u64>>>,
     /// By page.
     pristine: Memo<u64, bool>,
+    /// The namespace of a type, by the address of its debug file and its offset there.
+    pub namespaces: Memo<(usize, u64), Option<Vec<u8>>>,
 }
 
 impl<'a> Space<'a> {
     pub fn new(snapshot: &'a Snapshot, modules: &'a mut Modules) -> Self {
         let keys = snapshot.files.iter().map(|file| (file.path.clone(), file.inode));
         let slots = keys.map(|key| modules.by_file.entry(key).or_default().clone()).collect();
-        Self { snapshot, modules, slots, missed: Mutex::default(), pristine: Memo::default() }
+        let (missed, pristine, namespaces) = Default::default();
+        Self { snapshot, modules, slots, missed, pristine, namespaces }
     }
 
     /// The file that is mapped at an address, and the offset in it.

@@ -25,7 +25,10 @@ pub fn seekable(mut file: File) -> Result<(File, Vec<Range<u64>>)> {
     let stream = BufReader::new(magic.as_slice().chain(file));
     match magic.as_slice() {
         b"\x7fELF" => spool(stream),
-        b"\x28\xb5\x2f\xfd" => spool(zstd::Decoder::with_buffer(stream)?),
+        // pzstd starts with a frame to be skipped.
+        b"\x28\xb5\x2f\xfd" | [0x50..0x60, 0x2a, 0x4d, 0x18] => {
+            spool(zstd::Decoder::with_buffer(stream)?)
+        }
         b"\xfd7zX" => spool(lzma_rust2::XzReader::new(stream, true)),
         b"\x04\x22\x4d\x18" => spool(lz4_flex::frame::FrameDecoder::new(stream)),
         [0x1f, 0x8b, ..] => {

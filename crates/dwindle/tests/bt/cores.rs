@@ -31,7 +31,7 @@ fn crashed_thread_comes_first_and_equal_stacks_are_grouped() {
 
 #[test]
 fn compressed_and_piped_cores_read_like_plain_ones() {
-    require!("gcc", "gdb", "zstd", "xz", "lz4");
+    require!("gcc", "gdb", "zstd", "pzstd", "xz", "lz4");
     let scratch = built("gcc -g wreck.c");
     crash(&scratch, "3");
     let plain = scratch.run("zstd -q core; xz -0k core; lz4 -q core core.lz4; dwindle bt core");
@@ -43,6 +43,7 @@ fn compressed_and_piped_cores_read_like_plain_ones() {
         "dwindle bt - <core",
         "cat core | dwindle bt -",
         "cat core.zst | dwindle bt -",
+        "pzstd -qc core | dwindle bt -",
     ] {
         assert_eq!(scratch.run(line), plain, "{line}");
     }

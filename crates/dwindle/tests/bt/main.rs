@@ -11,12 +11,13 @@ mod values;
 use dwindle_testkit::Scratch;
 use serde_json::Value;
 
-const SOURCES: [(&str, &str); 9] = [
+const SOURCES: [(&str, &str); 10] = [
     ("aarch64.c", include_str!("sources/aarch64.c")),
     ("crash.c", include_str!("sources/crash.c")),
     ("crash.cc", include_str!("sources/crash.cc")),
     ("crash.rs", include_str!("sources/crash.rs")),
     ("kinds.cc", include_str!("sources/kinds.cc")),
+    ("paths.rs", include_str!("sources/paths.rs")),
     ("plugin.c", include_str!("sources/plugin.c")),
     ("scratch.c", include_str!("sources/scratch.c")),
     ("server.c", include_str!("sources/server.c")),

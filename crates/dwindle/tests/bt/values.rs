@@ -35,6 +35,20 @@ fn rarer_kinds_of_value_are_read() {
 }
 
 #[test]
+fn rusts_paths_and_foreign_strings_are_text_and_only_slices_are_lists() {
+    require!("rustc", "gdb");
+    let scratch = built("rustc -g --edition 2024 paths.rs");
+    crash(&scratch, "");
+    let report = bt(&scratch, "core --full");
+    let shown = |name| value(&report, "paths::main", name);
+    for name in "path os c own_path own_os own_c box_path box_os box_c box_str".split(' ') {
+        assert_eq!(shown(name), "\"sea/é\"", "{name}");
+    }
+    assert_eq!(shown("pairs"), "{{__0 = 1, __1 = 2}}");
+    assert!(shown("convoy").ends_with(", length = 3}"), "{}", shown("convoy"));
+}
+
+#[test]
 fn scratch_register_is_believed_only_where_the_compiler_vouches_for_it() {
     require!("gcc", "clang", "gdb");
     let scratch = built("gcc -g -O2 scratch.c");
