@@ -7,9 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::align::{Junction, Map};
 use crate::carry::Moved;
-use crate::conserve::sum;
 use crate::wire::{Wire, fields, hash, hash_all, mix};
-use crate::{Copies, Function, Kind, Reading, Record, Shape, Tag, Unit, names};
+use crate::{Copies, Function, Kind, Marker, Reading, Record, Shape, Tag, Unit, names};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"dwindle\0");
 /// A word in the header of an indexed profile that LLVM writes as zero and never reads.
@@ -175,8 +174,9 @@ impl<'a> Catalog<'a> {
         records: &Records,
     ) {
         let mut writer = Writer::default();
-        let mut functions: BTreeMap<_, _> =
-            records.keys().map(|key| (key.clone(), Shapes::new())).collect();
+        // All markers have one name, so each search for one would read them all.
+        let keys = records.keys().filter(|key| Marker::of_record(key).is_none());
+        let mut functions: BTreeMap<_, _> = keys.map(|key| (key.clone(), Shapes::new())).collect();
         let mut settings = BTreeSet::new();
         for unit in units {
             let home = hash(names::home(&unit.source));
@@ -271,7 +271,7 @@ impl Writer {
                 targets.clear();
             }
         }
-        let total = sum(record.counters.iter().copied());
+        let total = record.total();
         let bare = Header {
             name: name.clone(),
             hash: *llvm_hash,

@@ -97,7 +97,6 @@ struct Parts<'a> {
     depth: u32,
     /// The depth of the name's own parts. What is deeper is a template argument.
     base: u32,
-
     /// What is local to a function, such as a lambda, is named after that function's parameters.
     is_local: bool,
 }

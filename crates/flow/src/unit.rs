@@ -1,6 +1,6 @@
 //! What the instrumented build notes of a module, and what its counters then mean.
 
-use crate::conserve::Flow;
+use crate::conserve::{Flow, sum};
 use crate::wire::{Wire, fields, hash};
 use crate::{Footer, Kind, Shape, Site};
 
@@ -105,6 +105,12 @@ pub struct Record {
     pub lengths: Vec<Vec<Sample>>,
 }
 fields!(Record: counters, targets, lengths);
+
+impl Record {
+    pub fn total(&self) -> u64 {
+        sum(self.counters.iter().copied())
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sample {

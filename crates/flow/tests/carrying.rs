@@ -2,7 +2,8 @@
 
 use dwindle_flow::wire::Wire;
 use dwindle_flow::{
-    Catalog, Copies, Function, Kind, Node, Plan, Record, Records, Shape, Site, Subject, Unit, Usage,
+    Catalog, Copies, Function, Kind, Marker, Node, Plan, Record, Records, Shape, Site, Subject,
+    Unit, Usage,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -90,6 +91,19 @@ fn plan(profile: &[u8], shape: &Shape) -> Option<Plan> {
         is_renamed: &|_| false,
     };
     Some(Catalog::find(profile)?.plan(subject, &mut Usage::default()))
+}
+
+/// They share a name, so looking each one up would take quadratic time.
+#[test]
+fn markers_add_nothing_to_a_catalog() {
+    let size = |modules: u32| {
+        let marker = |module: u32| Marker::new(22, Copies::Split, &module.to_le_bytes()).hash();
+        let record = |module| ((Marker::NAME.into(), marker(module)), Record::default());
+        let mut bytes = vec![0; 32];
+        Catalog::append(&mut bytes, None, [], &[], &(0..modules).map(record).collect());
+        bytes.len()
+    };
+    assert_eq!(size(1000), size(0));
 }
 
 proptest! {

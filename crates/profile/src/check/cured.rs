@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use dwindle_flow::{Catalog, Kind, Usage};
 
-use super::{Cause, Report, total};
+use super::{Cause, Report};
 use crate::Profile;
 
 /// What the build's functions did with one record.
@@ -42,7 +42,7 @@ pub fn with_plugin(profile: &Profile, modules: &[Usage]) -> Report {
             .get(&(name.as_str(), *hash))
             .copied()
             .unwrap_or(Fate { has_other_settings, ..Fate::default() });
-        let counts = total(record);
+        let counts = record.total();
         let (share, cause) = match fate {
             Fate { is_refused_by_copy: true, .. } => (0, Cause::DifferingCopies),
             Fate { is_exact: true, .. } => continue,

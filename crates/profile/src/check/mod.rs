@@ -44,7 +44,10 @@ pub struct Report {
 
 impl Report {
     fn new(records: &Records) -> Self {
-        Self { counts: records.values().map(total).fold(0, u64::saturating_add), ..Self::default() }
+        Self {
+            counts: records.values().map(Record::total).fold(0, u64::saturating_add),
+            ..Self::default()
+        }
     }
 
     pub fn lost(&self) -> u64 {
@@ -65,8 +68,4 @@ impl Report {
         self.losses.sort_by_key(|loss| Reverse(loss.lost));
         self
     }
-}
-
-fn total(record: &Record) -> u64 {
-    record.counters.iter().copied().fold(0, u64::saturating_add)
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use dwindle_flow::{Records, names};
+use dwindle_flow::{Record, Records, names};
 
-use super::{Cause, Report, total};
+use super::{Cause, Report};
 use crate::trace::{Function, Module};
 
 /// The build, compiled with one more flag. A stock profile does not say how it was made, so only
@@ -18,6 +18,8 @@ pub struct Stock<'a> {
     records: &'a Records,
     /// The build's functions by name.
     copies: BTreeMap<&'a str, Vec<&'a Function>>,
+    /// Their names and hashes.
+    asked: HashSet<(&'a str, u64)>,
     symbols: HashSet<&'a str>,
     stable_names: HashSet<u64>,
     places: HashSet<(&'a str, &'a str)>,
@@ -32,15 +34,16 @@ impl<'a> Stock<'a> {
         let symbols: HashSet<_> = copies.keys().map(|name| names::symbol(name)).collect();
         let stable_names = symbols.iter().map(|symbol| names::stable(symbol)).collect();
         let places = copies.keys().map(|name| place(name)).collect();
-        Self { records, copies, symbols, stable_names, places }
+        let asked = copies.values().flatten().map(|it| (it.name.as_str(), it.hash)).collect();
+        Self { records, copies, asked, symbols, stable_names, places }
     }
 
     fn counts(&self, name: &str, hash: u64) -> Option<u64> {
-        self.records.get(&(name.into(), hash)).map(total)
+        self.records.get(&(name.into(), hash)).map(Record::total)
     }
 
     fn is_asked_for(&self, name: &str, hash: u64) -> bool {
-        self.copies.get(name).is_some_and(|copies| copies.iter().any(|copy| copy.hash == hash))
+        self.asked.contains(&(name, hash))
     }
 
     /// The records of this name that no function of the build asks for.
@@ -48,7 +51,7 @@ impl<'a> Stock<'a> {
         let records = self.records.range((name.into(), 0)..=(name.into(), u64::MAX));
         records
             .filter(move |((_, hash), _)| !self.is_asked_for(name, *hash))
-            .map(|(_, it)| total(it))
+            .map(|(_, it)| it.total())
     }
 
     /// The counts that this module's functions had under another hash.
@@ -81,7 +84,7 @@ impl<'a> Stock<'a> {
             } else {
                 Cause::ChangedSource
             };
-            report.lose(name, total(record), total(record), cause);
+            report.lose(name, record.total(), record.total(), cause);
         }
         let had_counts: HashSet<u64> =
             report.losses.iter().map(|it| names::stable(names::symbol(&it.function))).collect();
@@ -139,13 +142,9 @@ impl<'a> Stock<'a> {
     /// Rust crates in which a third of the functions are gone or differ, which no small edit does.
     fn upset_crates(&self) -> HashSet<&'a str> {
         let hashes: HashSet<_> =
-            self.copies.values().flatten().map(|it| (names::symbol(&it.name), it.hash)).collect();
-        let units = |names: &mut dyn Iterator<Item = &'a str>, of: &str| {
-            let units = names
-                .filter(|name| crate_of(name) == Some(of))
-                .filter_map(|name| name.split(';').next());
-            units.collect::<HashSet<_>>().len()
-        };
+            self.asked.iter().map(|&(name, hash)| (names::symbol(name), hash)).collect();
+        let trained = units_by_crate(self.records.keys().map(|(name, _)| name.as_str()));
+        let built = units_by_crate(self.copies.keys().copied());
         let mut tallies = HashMap::<_, [usize; 2]>::new();
         for (name, hash) in self.records.keys() {
             if let Some(name_of_crate) = crate_of(name) {
@@ -155,8 +154,7 @@ impl<'a> Stock<'a> {
             }
         }
         tallies.retain(|name, &mut [changed, all]| {
-            let before = units(&mut self.records.keys().map(|(name, _)| name.as_str()), name);
-            let now = units(&mut self.copies.keys().copied(), name);
+            let [before, now] = [&trained, &built].map(|it| it.get(name).map_or(0, HashSet::len));
             changed >= 4 && changed * 3 >= all || now > 0 && now.max(before) >= 2 * now.min(before)
         });
         tallies.into_keys().collect()
@@ -168,6 +166,15 @@ fn crate_of(name: &str) -> Option<&str> {
     name.split_once(';')
         .filter(|(unit, _)| unit.contains("-cgu."))
         .map(|(unit, _)| names::home(unit))
+}
+
+/// The codegen units that hold these functions.
+fn units_by_crate<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, HashSet<&'a str>> {
+    let mut units = HashMap::<_, HashSet<_>>::new();
+    for (name_of_crate, unit) in names.filter_map(|it| crate_of(it).zip(it.split(';').next())) {
+        units.entry(name_of_crate).or_default().insert(unit);
+    }
+    units
 }
 
 /// A local function's source without its folder, and its symbol.
