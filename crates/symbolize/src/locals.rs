@@ -39,9 +39,7 @@ impl Symbolizer {
         while let Some((depth, entry)) = tree.next_entry()? {
             while owners.pop_if(|(outer, _)| *outer >= depth).is_some() {}
             match entry.tag() {
-                dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine if depth == 0 => {
-                    owners.push((depth, entry.name()?));
-                }
+                dw::DW_TAG_subprogram if depth == 0 => owners.push((depth, entry.name()?)),
                 dw::DW_TAG_inlined_subroutine => owners.push((depth, entry.name()?)),
                 dw::DW_TAG_lexical_block => {}
                 dw::DW_TAG_variable | dw::DW_TAG_formal_parameter => locals.push(Local {

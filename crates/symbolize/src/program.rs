@@ -120,12 +120,6 @@ impl Symbolizer {
         Some(start..start.saturating_add(section.size))
     }
 
-    /// The address of the program's first loaded byte.
-    pub fn image_base(&self) -> u64 {
-        let first = self.program.segments().iter().find(|segment| segment.kind == elf::PT_LOAD);
-        first.map_or(0, |segment| segment.address.wrapping_sub(segment.offset))
-    }
-
     /// An AArch64 pointer may carry a tag in its top byte, which is no part of the address.
     pub fn without_tag(&self, address: u64) -> u64 {
         let has_tags = self.program.machine() == elf::EM_AARCH64;

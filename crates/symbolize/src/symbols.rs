@@ -32,6 +32,7 @@ impl Symbol<'_> {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Symbols {
     tables: Vec<Table>,
     was_asked: AtomicBool,
@@ -104,18 +105,7 @@ impl Symbols {
     }
 
     fn in_tables(tables: impl IntoIterator<Item = Table>) -> Self {
-        let (was_asked, first_names, index, by_name, hasher) = Default::default();
-        let (searches, few) = Default::default();
-        Self {
-            tables: tables.into_iter().collect(),
-            was_asked,
-            first_names,
-            index,
-            by_name,
-            hasher,
-            searches,
-            few,
-        }
+        Self { tables: tables.into_iter().collect(), ..Self::default() }
     }
 
     /// Whether every function has a symbol, and not only the exported ones.

@@ -67,7 +67,10 @@ impl Demangler {
 
 fn write_rust(name: &[u8], out: &mut Vec<u8>) -> Option<()> {
     // Rust's older names are C++ names too, but for a hash as their last part.
-    let has_hash = |end: usize| matches!(name[..end].last_chunk::<19>(), Some([b'1', b'7', b'h', hash @ ..]) if hash.iter().all(u8::is_ascii_hexdigit));
+    let has_hash = |end: usize| match name[..end].last_chunk::<19>() {
+        Some([b'1', b'7', b'h', hash @ ..]) => hash.iter().all(u8::is_ascii_hexdigit),
+        _ => false,
+    };
     let before_suffix = memchr::memchr_iter(b'.', name).chain([name.len()]);
     let mut ends = before_suffix.filter(|&end| name[..end].ends_with(b"E"));
     if !name.starts_with(b"_R") && !ends.any(|end| has_hash(end - 1)) {

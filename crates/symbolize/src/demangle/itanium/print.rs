@@ -271,7 +271,6 @@ impl Printer<'_> {
             }
         }
         self.put(close);
-
         Some(())
     }
 
