@@ -76,7 +76,7 @@ impl Advisor {
         else {
             return llvm.inlines;
         };
-        let caller = call.instruction().block().function();
+        let caller = call.caller();
         if self.records.is_empty() {
             caller.neighbours().filter(|it| it.has_body()).for_each(|it| _ = self.index(it));
         }

@@ -14,6 +14,11 @@ use std::{iter, slice};
 
 use dwindle_policy::Linkage;
 
+use parts::linkage;
+
+/// The index of the attributes of a function or a call itself.
+const OF_FUNCTION: c_uint = c_uint::MAX;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Value<'ir>(NonNull<c_void>, PhantomData<&'ir ()>);
@@ -107,6 +112,11 @@ unsafe extern "C" {
     fn LLVMGetEnumAttributeKindForName(name: *const u8, length: usize) -> c_uint;
 }
 
+fn attribute_kind(name: &str) -> c_uint {
+    // SAFETY: the pointer and the length describe `name`.
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) }
+}
+
 impl<'ir> Value<'ir> {
     pub fn as_instruction(self) -> Option<Instruction<'ir>> {
         LLVMIsAInstruction(self)
@@ -145,11 +155,10 @@ impl<'ir> Function<'ir> {
     }
 
     pub fn linkage(self) -> Linkage {
-        // Values of `LLVMLinkage`.
-        match LLVMGetLinkage(self) {
-            1 => Linkage::Borrowed,
-            2 | 3 => Linkage::Shared,
-            8 | 9 => Linkage::Local,
+        match self.llvm_linkage() {
+            linkage::AVAILABLE_EXTERNALLY => Linkage::Borrowed,
+            linkage::LINK_ONCE_ANY | linkage::LINK_ONCE_ODR => Linkage::Shared,
+            linkage::INTERNAL | linkage::PRIVATE => Linkage::Local,
             _ => Linkage::Exported,
         }
     }
@@ -163,10 +172,7 @@ impl<'ir> Function<'ir> {
     }
 
     pub fn has_attribute(self, name: &str) -> bool {
-        const OF_FUNCTION: c_uint = c_uint::MAX;
-        // SAFETY: the pointer and the length describe `name`.
-        let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) };
-        !LLVMGetEnumAttributeAtIndex(self, OF_FUNCTION, kind).is_null()
+        !LLVMGetEnumAttributeAtIndex(self, OF_FUNCTION, attribute_kind(name)).is_null()
     }
 
     pub fn users(self) -> impl Iterator<Item = Value<'ir>> {

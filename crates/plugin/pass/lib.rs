@@ -1,4 +1,4 @@
-//! The Rust half of the plugin: what `inline_advisor.h` calls.
+//! The Rust half of the plugin: what `inline_advisor.h` calls. `pgo` has what `pgo_hooks.h` does.
 
 #![allow(unsafe_code)]
 

@@ -22,7 +22,7 @@ pub fn describe_all_calls(caller: Function, callee: Function, features: &mut Fea
             features[Feature::CalleeAddressTaken] = 1;
             continue;
         };
-        let holder = call.instruction().block().function();
+        let holder = call.caller();
         for (feature, holds) in [
             (Feature::Sites, true),
             (Feature::SitesInCaller, holder == caller),

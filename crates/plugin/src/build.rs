@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::{panic, thread};
 
 use dwindle_flow::wire::{hash, hash_all};
 
@@ -130,41 +131,44 @@ fn compile(scratch: &Path, headers: &[String], cxx: &Path) -> Result<PathBuf, Er
             made.and_then(|()| fs::write(&path, text)).map_err(Error::at(&path))?;
         }
     }
-    let rustc = |name: &str, folder: &str, flags: &[&str]| {
-        let mut command = Command::new("rustc");
-        command.args([
-            "--edition=2024",
-            "-O",
-            "-Cpanic=abort",
-            "-Ccodegen-units=1",
-            "--crate-name",
-            name,
-        ]);
-        command.arg(scratch.join(folder).join("lib.rs")).args(flags);
-        tool::run(command.arg("--out-dir").arg(scratch).arg("-L").arg(scratch))
-    };
-    rustc("dwindle_policy", "policy", &["--crate-type=rlib"])?;
-    rustc("dwindle_flow", "flow", &["--crate-type=rlib"])?;
-    rustc(
-        "pass",
-        "pass",
-        &["--crate-type=staticlib", "--extern=dwindle_policy", "--extern=dwindle_flow"],
-    )?;
-
+    let (shim, library) = thread::scope(|scope| {
+        let shim =
+            thread::Builder::new().spawn_scoped(scope, || compile_shim(scratch, headers, cxx));
+        let library = compile_library(scratch);
+        let shim = match shim {
+            Ok(thread) => thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)),
+            Err(_) => compile_shim(scratch, headers, cxx),
+        };
+        (shim, library)
+    });
     let plugin = scratch.join("plugin.so");
     let mut command = Command::new(cxx);
-    // rustc's LLVM has no type information to derive from.
-    command.args(headers).args([
-        "-O1",
-        "-DNDEBUG",
-        "-fno-rtti",
-        "-fno-exceptions",
-        "-fPIC",
-        "-shared",
-    ]);
-    command.arg(scratch.join("pass/shim.cpp")).arg(scratch.join("libpass.a"));
+    command.arg("-shared").arg(shim?).arg(library?);
     // Our Rust library stays hidden from rustc's own, and a missing symbol fails at once.
     command.args(["-s", "-Wl,--exclude-libs,ALL,--gc-sections,-z,now", "-pthread", "-ldl", "-o"]);
     tool::run(command.arg(&plugin))?;
     Ok(plugin)
+}
+
+fn compile_shim(scratch: &Path, headers: &[String], cxx: &Path) -> Result<PathBuf, Error> {
+    let (mut command, object) = (Command::new(cxx), scratch.join("shim.o"));
+    command.args(headers).args(["-c", "-O1", "-DNDEBUG", "-fPIC", "-pthread"]);
+    // rustc's LLVM has no type information to derive from.
+    command.args(["-fno-rtti", "-fno-exceptions"]);
+    tool::run(command.arg(scratch.join("pass/shim.cpp")).arg("-o").arg(&object))?;
+    Ok(object)
+}
+
+fn compile_library(scratch: &Path) -> Result<PathBuf, Error> {
+    let rustc = |name: &str, folder: &str, flags: &[&str]| {
+        let mut command = Command::new("rustc");
+        command.args(["--edition=2024", "-O", "-Cpanic=abort", "-Ccodegen-units=1"]);
+        command.args(["--crate-name", name]).arg(scratch.join(folder).join("lib.rs")).args(flags);
+        tool::run(command.arg("--out-dir").arg(scratch).arg("-L").arg(scratch))
+    };
+    rustc("dwindle_policy", "policy", &["--crate-type=rlib"])?;
+    rustc("dwindle_flow", "flow", &["--crate-type=rlib"])?;
+    let flags = ["--crate-type=staticlib", "--extern=dwindle_policy", "--extern=dwindle_flow"];
+    rustc("pass", "pass", &flags)?;
+    Ok(scratch.join("libpass.a"))
 }

@@ -1,11 +1,14 @@
 //! Reads `compile_commands.json`.
 
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde::Deserialize;
 
 use crate::Error;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Entry {
@@ -23,8 +26,12 @@ pub struct Entry {
 /// The entries for all but assembly code and precompiled headers.
 pub fn read(database: &Path) -> Result<Vec<Entry>, Error> {
     let read = || {
-        let text = fs::read_to_string(database)?;
-        let mut entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        // As a stream, so that what is no JSON is refused before it fills the memory.
+        let mut text = BufReader::new(File::open(database)?);
+        if text.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+            text.consume(BYTE_ORDER_MARK.len());
+        }
+        let mut entries: Vec<Entry> = serde_json::from_reader(text)?;
         entries.retain(|entry| ![".s", ".S", ".asm"].iter().any(|end| entry.file.ends_with(end)));
         for entry in &mut entries {
             if entry.arguments.is_empty() {

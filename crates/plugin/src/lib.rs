@@ -28,6 +28,7 @@ pub mod clang;
 mod compiler;
 pub mod database;
 mod error;
+pub mod file;
 mod job;
 mod pgo;
 pub mod rustc;

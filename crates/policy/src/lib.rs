@@ -112,6 +112,11 @@ impl Policy {
     /// Reads the files as [`Self::load`] does, and returns a number that changes when their meaning
     /// does. The shipped model is not read: every compilation waits for this.
     pub fn check(model: Option<&Path>, rules: Option<&Path>) -> Result<u64, Error> {
+        // We would wait for a pipe's writer, and then leave nothing for the compiler.
+        let is_special = |path: &&Path| path.metadata().is_ok_and(|about| !about.is_file());
+        if let Some(path) = model.into_iter().chain(rules).find(is_special) {
+            return Err(Error { path: path.into(), fault: Fault::NotAFile });
+        }
         let model = model.map(Model::load).transpose()?.map(|model| model.to_string());
         let rules = rules.map(Rules::load).transpose()?.unwrap_or_default();
         Ok(fingerprint(format!("{}{rules}", model.unwrap_or_default()).as_bytes()))

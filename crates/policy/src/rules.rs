@@ -70,6 +70,7 @@ impl Rules {
                 let why = "functions go by their symbols here, as `nm` prints them";
                 return Err(Fault::BadLine { line, why: why.into() });
             }
+            let (callee, caller) = (stable_name(callee), caller.map(stable_name));
             rules.answers(callee.into(), at_link).insert(caller.map(Into::into), verb == "inline");
         }
         Ok(rules)

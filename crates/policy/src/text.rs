@@ -17,6 +17,7 @@ pub struct Error {
 #[derive(Debug)]
 pub enum Fault {
     Unreadable(io::Error),
+    NotAFile,
     TooLarge,
     WrongKind { kind: &'static str },
     WrongVersion { found: String, known: &'static str },
@@ -29,6 +30,7 @@ impl fmt::Display for Error {
         write!(out, "{}: ", self.path.display())?;
         match &self.fault {
             Fault::Unreadable(error) => write!(out, "cannot read it: {error}"),
+            Fault::NotAFile => write!(out, "not a regular file, and each compiler must read it"),
             Fault::TooLarge => write!(out, "larger than the limit of {} MB", LARGEST_FILE >> 20),
             Fault::WrongKind { kind } => write!(out, "not a {kind} file"),
             Fault::WrongVersion { found, known } => {

@@ -108,6 +108,12 @@ fn a_demangled_name_is_refused() {
 }
 
 #[test]
+fn a_rule_may_have_the_suffixes_that_nm_shows() {
+    let rules = Rules::parse("dwindle-decisions 1\nkeep f.llvm.8841 in g.12\n").unwrap();
+    assert_eq!(rules.decide("g", "f", false), Some(false));
+}
+
+#[test]
 fn names_lose_only_the_suffixes_that_llvm_adds() {
     let names = ["f.3.llvm.8841", "f.12", "f.cold", "_ZN1a..b17h01E", "f."];
     assert_eq!(

@@ -1,14 +1,14 @@
 //! Makes one profile of many, and adds the catalog.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::Read;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::{env, slice};
 
-use dwindle_flow::{Catalog, Copies, Marker, Records, names};
-use dwindle_plugin::{SUPPORTED_LLVM, tool};
+use dwindle_flow::{Catalog, Copies, Header, Marker, Records, names};
+use dwindle_plugin::{SUPPORTED_LLVM, file, tool};
 
 use crate::format::{self, Format};
 use crate::{Cache, Error, Fault, indexed};
@@ -43,11 +43,12 @@ impl Profile {
         let read = |path: &PathBuf| Self::read_indexed(path, first_try).map_err(Error::at(path));
         let mut indexed: Vec<Self> =
             files.iter().filter_map(|path| read(path).transpose()).collect::<Result<_, _>>()?;
-        let mut profile = match indexed.pop_if(|_| files.len() == 1) {
+        let needs_merger = files.len() != 1 || indexed.is_empty();
+        let mut profile = match indexed.pop_if(|_| !needs_merger) {
             Some(only) => only,
             None => Self::run_merger(&files, first_try)?,
         };
-        if profile.records.values().all(|record| record.counters.iter().all(|&count| count == 0)) {
+        if profile.records.values().all(|record| record.total() == 0) {
             return Err(Error::at(inputs.first().cloned().unwrap_or_default())(Fault::NoCounts));
         }
         if Catalog::is_announced(&profile.bytes) {
@@ -57,6 +58,7 @@ impl Profile {
         let trained = markers.iter().map(|marker| marker.llvm).min();
         // The older tool cannot read what the newer one wrote.
         if let Some(trained) = trained.filter(|&trained| llvm.is_none() && trained != first_try)
+            && needs_merger
             && reads_all(trained)
         {
             profile = Self::run_merger(&files, trained)?;
@@ -100,7 +102,7 @@ impl Profile {
     }
 
     fn run_merger(files: &[PathBuf], llvm: u32) -> Result<Self, Error> {
-        let scratch = tempfile::tempdir().map_err(Error::at(env::temp_dir()))?;
+        let scratch = tempfile::tempdir().map_err(Error::at(tempfile::env::temp_dir()))?;
         let (list, output) = (scratch.path().join("list"), scratch.path().join("merged"));
         // A list, as there may be more files than a command line holds.
         let mut lines = Vec::new();
@@ -139,37 +141,27 @@ impl Profile {
 
     /// How many functions have counts but no shape, and so cannot follow a change.
     pub fn shapeless(&self) -> usize {
-        let catalog = self.catalog();
-        let is_shapeless = |(name, hash): &&(String, u64)| {
-            catalog.named(name).any(|it| it.hash == *hash && it.total > 0 && it.digest.is_none())
-        };
-        self.records.keys().filter(is_shapeless).count()
+        self.keys_where(|it| it.total > 0 && it.digest.is_none()).len()
     }
 
     /// The functions whose counts come from versions that branch differently, and so fit none.
     pub fn blends(&self) -> impl Iterator<Item = &str> {
+        let blends = self.keys_where(|it| it.is_blend);
+        let keys = self.records.keys().filter(move |key| blends.contains(key));
+        keys.map(|(name, _)| names::symbol(name))
+    }
+
+    /// Each name is looked up once: thousands of programs may each have a `main`.
+    fn keys_where(&self, test: impl Fn(&Header) -> bool) -> BTreeSet<(String, u64)> {
         let catalog = self.catalog();
-        let is_blend = move |(name, hash): &&(String, u64)| {
-            catalog.named(name).any(|it| it.hash == *hash && it.is_blend)
-        };
-        self.records.keys().filter(is_blend).map(|(name, _)| names::symbol(name))
+        let names: BTreeSet<_> = self.records.keys().map(|(name, _)| name).collect();
+        let headers = names.into_iter().flat_map(|name| catalog.named(name));
+        headers.filter(test).map(|it| (it.name, it.hash)).collect()
     }
 
     /// A build that is reading the old file goes on undisturbed.
     pub fn write(&self, path: &Path) -> Result<(), Error> {
-        let write = || -> io::Result<()> {
-            let path = path.canonicalize().or_else(|_| path::absolute(path))?;
-            if path.metadata().is_ok_and(|about| !about.is_file()) {
-                return fs::write(path, &self.bytes);
-            }
-            let mut builder = tempfile::Builder::new();
-            let mut draft = builder
-                .permissions(PermissionsExt::from_mode(0o666))
-                .tempfile_in(path.with_file_name(""))?;
-            draft.write_all(&self.bytes)?;
-            Ok(draft.persist(path).map(drop)?)
-        };
-        write().map_err(Error::at(path))
+        file::save(path, &self.bytes).map_err(Error::at(path))
     }
 
     /// A profile as `--profile-use` would take it.

@@ -1,9 +1,9 @@
 //! A program on disk: a folder with `program.json` and the modules `0.bc`, `1.bc` and so on.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{self, Path, PathBuf};
 
+use dwindle_plugin::file;
 use dwindle_policy::fingerprint;
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +78,7 @@ impl Program {
         if folder.is_dir() && !path.exists() {
             return Err(Error::at(folder)("not a program that `dwindle train corpus` captured"));
         }
-        let text = fs::read(&path).map_err(Error::at(&path))?;
+        let text = file::read(&path).map_err(Error::at(&path))?;
         let value: serde_json::Value = serde_json::from_slice(&text).map_err(Error::at(&path))?;
         if value["format"] != FORMAT {
             let found = &value["format"];
@@ -88,7 +88,7 @@ impl Program {
         let manifest: Manifest = serde_json::from_value(value).map_err(Error::at(&path))?;
         for (index, module) in manifest.modules.iter().enumerate() {
             let path = module_path(folder, index);
-            if fingerprint(&fs::read(&path).map_err(Error::at(&path))?) != module.fingerprint {
+            if fingerprint(&file::read(&path).map_err(Error::at(&path))?) != module.fingerprint {
                 return Err(Error::at(path)("damaged: capture the program again"));
             }
         }

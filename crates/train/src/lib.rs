@@ -41,9 +41,6 @@ mod subject;
 mod survey;
 mod tune;
 
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use corpus::Program;
@@ -70,11 +67,7 @@ impl Error {
 
 /// Writes a whole file or nothing, even if the process is killed.
 pub fn save(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    let mut draft = tempfile::Builder::new();
-    draft.permissions(fs::Permissions::from_mode(0o666));
-    let mut draft = draft.tempfile_in(path.with_file_name(".")).map_err(Error::at(path))?;
-    draft.write_all(contents).map_err(Error::at(path))?;
-    draft.persist(path).map(drop).map_err(Error::at(path))
+    dwindle_plugin::file::save(path, contents).map_err(Error::at(path))
 }
 
 /// The mean of ratios, such as sizes against a baseline.

@@ -2,9 +2,9 @@
 //! done once, whichever process or machine does it.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use dwindle_plugin::file;
 use dwindle_policy::{Feature, Model, Policy, fingerprint};
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +51,7 @@ impl Step {
 
     /// A damaged result is simply made again.
     pub fn findings(&self) -> Option<Findings> {
-        serde_json::from_slice(&fs::read(&self.result).ok()?).ok()
+        serde_json::from_slice(&file::read(&self.result).ok()?).ok()
     }
 
     pub fn run(&self, subject: &Subject, model: &Model) -> Result<Findings, Error> {

@@ -1,9 +1,9 @@
 //! Builds and links a captured program as its own compiler would.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use dwindle_plugin::{Compiler, Family, Plugin, clang, tool};
 use rayon::prelude::*;
@@ -93,8 +93,8 @@ pub(crate) fn object_name(index: usize) -> String {
 }
 
 pub(crate) fn scratch() -> Result<TempDir, Error> {
-    let folder = path::absolute(env::temp_dir()).and_then(tempfile::tempdir_in);
-    folder.map_err(Error::at(env::temp_dir()))
+    let parent = tempfile::env::temp_dir();
+    path::absolute(&parent).and_then(tempfile::tempdir_in).map_err(Error::at(parent))
 }
 
 impl Subject<'_> {

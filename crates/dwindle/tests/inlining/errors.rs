@@ -10,7 +10,7 @@ fn each_fault_is_named_and_nothing_is_compiled() {
     let project = Project::new("clang++").with_rust("");
     project.0.write("old-clang", "#!/bin/sh\necho 'Debian clang version 14.0.6'\n");
     project.run(
-        "chmod +x old-clang; sed 's/one 1/one 2/' always > damaged; sed '1s/1/7/' always > newer",
+        "mkfifo pipe; chmod +x old-clang; sed 's/one 1/one 2/' always > damaged; sed '1s/1/7/' always > newer",
     );
     let cc = |rest: &str| format!("dwindle cc --inline size {rest} -Oz main.cc stock.cc");
     let elsewhere = "DWINDLE_PLUGIN_DIR=$PWD/empty";
@@ -22,6 +22,11 @@ fn each_fault_is_named_and_nothing_is_compiled() {
         (cc("--model newer clang++"), "newer: format version 7, but this dwindle reads version 1"),
         (cc("--model main.cc clang++"), "main.cc: not a dwindle-model file"),
         (cc("--decisions missing clang++"), "missing: cannot read it"),
+        (cc("--model pipe clang++"), "pipe: not a regular file"),
+        (
+            format!("echo dwindle-decisions 1 | {}", cc("--decisions /dev/stdin clang++")),
+            "not a regular file",
+        ),
         (cc("--log no/folder clang++"), "no/folder: No such file"),
         (cc("clang++ -flto"), "use -fuse-ld=lld"),
         (cc("clang++ -flto -fuse-ld=lld-19"), "needs the lld of LLVM 22"),

@@ -136,6 +136,10 @@ fn a_damaged_or_newer_corpus_is_refused() {
         ("dwindle train eval .", "no programs here"),
         ("truncate -s 100 corpus/stock/1.bc; dwindle train eval corpus", "1.bc: damaged"),
         (
+            "rm corpus/stock/0.bc; mkfifo corpus/stock/0.bc; dwindle train eval corpus",
+            "0.bc: not a regular file",
+        ),
+        (
             "echo '{\"format\": 2}' > corpus/stock/program.json; dwindle train eval corpus",
             "format version 2",
         ),

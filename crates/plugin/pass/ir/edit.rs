@@ -5,9 +5,7 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use super::parts::{Module, Sort, linkage};
-use super::{Call, Function, Instruction, Value};
-
-const OF_FUNCTION: c_uint = c_uint::MAX;
+use super::{Call, Function, Instruction, OF_FUNCTION, Value, attribute_kind};
 
 /// A context, a type, an attribute, a group or a piece of metadata.
 type Handle = *const c_void;
@@ -95,11 +93,6 @@ unsafe extern "C" {
     safe fn dwindle_set_entry_count(function: Function, count: u64);
     safe fn dwindle_forget_address(function: Function);
     safe fn dwindle_has_entry_count(function: Function) -> bool;
-}
-
-fn attribute_kind(name: &str) -> c_uint {
-    // SAFETY: the pointer and the length describe `name`.
-    unsafe { super::LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) }
 }
 
 impl<'ir> Module<'ir> {

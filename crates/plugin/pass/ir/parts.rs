@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::{iter, slice};
 
 use super::{Block, Call, Function, Instruction, Value, opcode};
+use super::{LLVMGetNextFunction, LLVMGetNumSuccessors};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -43,12 +44,10 @@ unsafe extern "C" {
     fn LLVMConstIntGetSExtValue(number: Value) -> i64;
     fn LLVMGetICmpPredicate(instruction: Instruction) -> c_int;
     fn LLVMGetFCmpPredicate(instruction: Instruction) -> c_int;
-    fn LLVMGetNumSuccessors(end: Instruction) -> c_uint;
     fn LLVMGetSuccessor(end: Instruction, index: c_uint) -> Block;
     safe fn LLVMGetFirstParam(function: Function) -> Option<Value>;
     fn LLVMGetNextParam(parameter: Value) -> Option<Value>;
     safe fn LLVMGetFirstFunction(module: Module) -> Option<Function>;
-    safe fn LLVMGetNextFunction(function: Function) -> Option<Function>;
     safe fn LLVMGetNamedFunction<'ir>(module: Module<'ir>, name: &c_char) -> Option<Function<'ir>>;
     safe fn LLVMGetSourceFileName(module: Module, length: &mut usize) -> *const u8;
     fn LLVMDisposeMessage(text: *mut c_char);

@@ -5,10 +5,10 @@ mod copies;
 mod describe;
 mod instrument;
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::{env, fs, mem, process, thread};
+use std::{env, fs, mem};
 
-use dwindle_flow::wire::hash;
 use dwindle_flow::{Copies, Marker, Tag, variables};
 
 use crate::ir::parts::Module;
@@ -97,7 +97,8 @@ fn settings() -> String {
 
 /// The file appears whole or not at all, though several compilers may write it at once.
 fn write_file(folder: &Path, name: &str, bytes: &[u8]) {
-    let writer = hash(format!("{} {:?}", process::id(), thread::current().id()));
+    // Compilers in different containers may have one process ID.
+    let writer = RandomState::new().hash_one(());
     let draft = folder.join(format!("draft-{writer:x}-{name}"));
     let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, folder.join(name)));
     written.unwrap_or_else(|error| fail(format_args!("cannot write in {folder:?}: {error}")));
