@@ -1,5 +1,4 @@
-//! No ELF file or archive makes a rewrite panic or give an unsound file. Start it with a few small
-//! objects, programs and archives as its corpus.
+//! No ELF file or archive makes a rewrite panic or give an unsound file.
 #![no_main]
 
 #[path = "../../crates/elf/tests/damage/rewrite_any.rs"]

@@ -1,5 +1,4 @@
-//! No unit or catalog makes merging or carrying panic or hang. Start it with merged profiles and
-//! the `*.unit1.dwindle` files of the cache as its corpus.
+//! No unit or catalog makes merging or carrying panic or hang.
 #![no_main]
 
 use dwindle_flow::wire::Wire;

@@ -1,5 +1,4 @@
-//! No indexed profile, printed module or symbol makes its reader panic or hang. Start it with
-//! merged profiles and `.ll` files as its corpus.
+//! No indexed profile, printed module or symbol makes its reader panic or hang.
 #![no_main]
 
 use dwindle_flow::names;

@@ -1,5 +1,4 @@
-//! No name makes the demangler panic, hang or overflow the stack. Start it with some real names as
-//! its corpus, one a file.
+//! No name makes the demangler panic, hang or overflow the stack.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|name: &[u8]| {

@@ -1,5 +1,4 @@
-//! No file makes the symbolizer panic or hang, or answer otherwise in bulk than one at a time. Start
-//! it with a few small objects and programs with debug info as its corpus.
+//! No file makes the symbolizer panic or hang, or answer otherwise in bulk than one at a time.
 #![no_main]
 
 #[path = "../../crates/symbolize/tests/symbolize/ask_anything.rs"]
