@@ -107,6 +107,8 @@ impl ElfFile {
     pub(crate) fn check_layout(&self) -> Result<()> {
         if self.fixed_end() > self.source.len() {
             return Err(Error::Corrupt("the file ends inside a segment".into()));
+        } else if self.sections().is_empty() {
+            return Err(Error::Unsupported("it has no section table".into()));
         }
         let mut stored: Vec<_> =
             self.sections().iter().filter(|section| !section.file_range().is_empty()).collect();

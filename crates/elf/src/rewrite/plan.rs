@@ -44,6 +44,9 @@ impl ElfFile {
     ///
     /// A kernel module's signature would no longer match, so the new file goes without.
     pub fn plan(&self, edit: Edit) -> Result<Option<Plan<'_>>> {
+        if self.sections().is_empty() && edit.sections.is_empty() {
+            return Ok(None);
+        }
         let entries = self.sections().iter().map(|section| {
             Ok(Entry { header: section.clone(), content: self.recode(section, edit.encoding)? })
         });

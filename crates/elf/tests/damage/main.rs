@@ -38,3 +38,13 @@ fn damaged_headers_are_refused_or_rewritten_soundly() {
         result.unwrap_or_else(|failure| panic!("{name}: {failure}"));
     }
 }
+
+#[test]
+fn file_without_a_section_table_gets_no_new_sections() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    scratch.sample("gcc -g", "program");
+    let mut bytes = scratch.read("program");
+    bytes[40..48].fill(0);
+    assert_eq!(rewrite_in_every_way(&scratch.write("bare", bytes)), 2);
+}
