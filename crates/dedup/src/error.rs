@@ -1,7 +1,7 @@
 //! Why debug sections could not be rewritten.
 
 /// Why [`deduplicate`](crate::deduplicate) gave up. The input is never changed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The input breaks the DWARF specification.
     #[error("{0}")]

@@ -66,7 +66,7 @@ impl Default for Options {
 }
 
 /// The sections to replace or add. An empty one is to be removed, and any other stays as it is.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rewritten {
     pub sections: Vec<(String, Vec<u8>)>,
     /// Whether they refer to the new common file, so that the file needs a link to that.

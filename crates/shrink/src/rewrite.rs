@@ -155,6 +155,10 @@ impl Rewrite<'_> {
     }
 }
 
+pub(crate) fn deduplicate_alone(sections: &Sections, compat: bool) -> Deduplicated {
+    dwindle_dedup::deduplicate(sections, &dwindle_dedup::Options { cross_unit_references: !compat })
+}
+
 /// The sections to replace: none when there is nothing to gain, or a note says why not.
 fn deduplicate(
     elf: &ElfFile,
@@ -163,11 +167,10 @@ fn deduplicate(
     done: Option<Deduplicated>,
     notes: &mut Vec<Note>,
 ) -> Result<Vec<(String, Vec<u8>)>> {
-    let options = dwindle_dedup::Options { cross_unit_references: !compat };
     let reason = if let Some(reason) = why_not_deduplicated(elf)? {
         reason.into()
     } else {
-        match done.unwrap_or_else(|| dwindle_dedup::deduplicate(sections, &options)) {
+        match done.unwrap_or_else(|| deduplicate_alone(sections, compat)) {
             Ok(rewritten) => return Ok(rewritten.map_or_else(Vec::new, |new| new.sections)),
             Err(DedupError::Corrupt(cause)) if has_mislabelled_line_table(sections) => cause,
             Err(DedupError::Corrupt(_)) if sections.get(".debug_abbrev").is_empty() => {

@@ -54,7 +54,7 @@ pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Result
     Ok(reports)
 }
 
-fn drive_all(
+pub(crate) fn drive_all(
     tasks: &[Task],
     prepared: Vec<(usize, Prepared)>,
     options: &Options,

@@ -48,7 +48,8 @@ pub fn survey(path: &Path, packages: bool) -> Result<Survey> {
         }
         // An object's names are offsets that only a linker fills in.
         let has_names = elf.is_linked() || elf.is_common_file()?;
-        let found = entries::tally(&Sections::load(&elf)?, has_names)
+        let loaded = Sections::load(&elf)?;
+        let found = entries::tally(&loaded, has_names)
             .map_err(|error| Error::CorruptDebugInfo(error.to_string()))?;
         Ok(Survey {
             sections: sections.heaviest_first(),
@@ -56,7 +57,7 @@ pub fn survey(path: &Path, packages: bool) -> Result<Survey> {
             units: found.units.heaviest_first(),
             types: found.types.heaviest_first(),
             namespaces: found.namespaces.heaviest_first(),
-            trials: trials::run(path, &elf, packages)?,
+            trials: trials::run(path, &elf, loaded, packages)?,
         })
     };
     survey().map_err(|error: Error| error.in_file(path))

@@ -3,11 +3,16 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use dwindle_elf::{ElfFile, Format, Level};
+use dwindle_dwarf::Sections;
+use dwindle_elf::{ElfFile, Format, Level, Original};
 use lzma_rust2::{XzOptions, XzWriter};
 use rayon::prelude::*;
 
 use crate::error::Result;
+use crate::rewrite::deduplicate_alone;
+use crate::rules::why_not_deduplicated;
+use crate::schedule::drive_all;
+use crate::share::Prepared;
 use crate::{Job, Keep, Options, Outcome, Split, find_tasks};
 
 /// dpkg-deb's level, and the size of the blocks that xz's threads cut at that level.
@@ -29,7 +34,12 @@ pub struct Packed {
     pub zstd: u64,
 }
 
-pub fn run(path: &Path, elf: &ElfFile, packages: bool) -> Result<Vec<Trial>> {
+pub fn run(path: &Path, elf: &ElfFile, sections: Sections, packages: bool) -> Result<Vec<Trial>> {
+    // Three of the jobs start with the same step.
+    let compat = Options::default().is_compat(elf);
+    let deduplicated =
+        why_not_deduplicated(elf)?.is_none().then(|| deduplicate_alone(&sections, compat));
+    drop(sections);
     let folder = tempfile::Builder::new().prefix("dwindle-").tempdir()?;
     let output = folder.path().join("output");
     let split = Split { folder: folder.path().into(), keep: Keep::default() };
@@ -44,7 +54,13 @@ pub fn run(path: &Path, elf: &ElfFile, packages: bool) -> Result<Vec<Trial>> {
     for (name, job, split) in jobs.into_iter().filter(|(.., split)| can_split || split.is_none()) {
         let options =
             Options { job, split, verify: false, just_linked: true, ..Options::default() };
-        for report in crate::run(&find_tasks(&[path.into()], Some(&output))?, &options, &())? {
+        let mut prepared = Vec::new();
+        if let Some(result) = deduplicated.as_ref().filter(|_| job.deduplicates()) {
+            prepared
+                .push((0, Prepared { original: Original::open(path)?, result: result.clone() }));
+        }
+        let tasks = find_tasks(&[path.into()], Some(&output))?;
+        for report in drive_all(&tasks, prepared, &options, &(), None) {
             let (name, path) = match report.outcome {
                 Outcome::Failed(error) => return Err(error),
                 Outcome::Created(_) => ("shrink --split: its debug file", &report.path),
