@@ -10,6 +10,7 @@ mod math;
 mod pgo;
 mod process;
 mod report;
+mod scratch;
 mod symbolizer;
 mod training;
 mod wrap;
@@ -71,6 +72,11 @@ fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCod
         // It starts threads only if there are many addresses.
         return symbolizer::native::run(flags, cli.style, cli.jobs, jobserver);
     }
+    let has_temporary_files = matches!(
+        cli.command,
+        Command::Sizes(_) | Command::Pgo(_) | Command::Tune(_) | Command::Train(_)
+    );
+    let _scratch = has_temporary_files.then(scratch::Scratch::start);
     // These leave the jobserver's tokens to the program that they run.
     match &cli.command {
         Command::Cc(flags) => return wrap::cc::run(flags),

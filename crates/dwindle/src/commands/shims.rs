@@ -14,7 +14,7 @@ use crate::{dwz, linker};
 
 pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
     let program = env::current_exe().context("cannot find dwindle's own path")?;
-    let folder = path::absolute(folder)?;
+    let folder = path::absolute(folder).with_context(|| text::path(folder))?;
     let names =
         linker::NAMES.iter().map(|(name, _)| *name).chain([linker::driver::NAME, dwz::NAME]);
     let names = names.chain(crate::symbolizer::DROP_INS.map(|(name, _)| name));

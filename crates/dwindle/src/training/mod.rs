@@ -174,6 +174,12 @@ fn capture(flags: &CorpusFlags, style: Style) -> anyhow::Result<ExitCode> {
         ensure!(cargo.is_empty(), "arguments after `--` are for a Cargo.toml");
         let is_json = project.extension().is_some_and(|extension| extension == "json");
         ensure!(is_json, "{}: name a compile_commands.json or a Cargo.toml", text::path(project));
+        // It is read twice, which a pipe does not allow.
+        ensure!(
+            project.is_file() || !project.exists(),
+            "{}: not a regular file",
+            text::path(project)
+        );
         let first = database::read(project)?.into_iter().next().unwrap_or_default().arguments;
         if let Some(level) = first.iter().rev().find_map(|word| word.strip_prefix("-O")) {
             wrap::warn_of_speed_level(level, "-Oz or -Os");

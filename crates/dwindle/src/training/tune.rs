@@ -49,7 +49,7 @@ fn comments_in(text: &str) -> String {
 pub fn run(flags: &Flags, style: Style) -> anyhow::Result<ExitCode> {
     let deadline = Instant::now() + Duration::from_secs(flags.time.into());
     check_output(&flags.output)?;
-    let earlier = Some(flags.output.as_path()).filter(|path| path.exists());
+    let earlier = Some(flags.output.as_path()).filter(|path| path.is_file());
     let policy = Policy::load(flags.model.as_deref(), earlier)?;
     let program = Program::open(&flags.program)?;
     let tools = Toolchain::for_modules(program.llvm(), flags.build.clang.as_deref())?;

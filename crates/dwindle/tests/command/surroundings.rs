@@ -157,3 +157,18 @@ fn absurd_number_of_threads_still_ends() {
     let scratch = scratch();
     scratch.run("mkdir empty; timeout 60 dwindle shrink -j 1000000 empty");
 }
+
+#[test]
+fn signal_leaves_no_temporary_files_and_nohup_holds() {
+    require!("gcc");
+    let scratch = with_program();
+    // Nobody reads the page yet, so the command waits.
+    let start = "TMPDIR=tmp dwindle sizes -q program --html page &
+                 until [ -e tmp/dwindle-*/. ]; do sleep 0.1; done; sleep 0.5";
+    scratch.run("mkdir tmp; mkfifo page");
+    let ended = scratch.run(&format!("{start}; kill -TERM $!; wait $! || echo $?; ls -A tmp"));
+    assert_eq!(ended, "143\n");
+    let line =
+        format!("trap '' HUP; {start}; kill -HUP $!; timeout 60 cat page; wait $!; rmdir tmp");
+    assert!(scratch.run(&line).contains("<table"));
+}

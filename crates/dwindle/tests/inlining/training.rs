@@ -131,6 +131,7 @@ fn a_damaged_or_newer_corpus_is_refused() {
         ("dwindle train corpus compile_commands.json -o corpus/stock", "is in use"),
         ("dwindle train corpus compile_commands.json --only none -o x", "a text of --only"),
         ("dwindle train corpus main.cc -o x", "name a compile_commands.json"),
+        ("mkfifo pipe.json; timeout 60 dwindle train corpus pipe.json -o x", "not a regular file"),
         ("dwindle train fit corpus -o no/model", "cannot write no/model"),
         ("dwindle tune corpus -o rules", "corpus: not a program"),
         ("dwindle train eval .", "no programs here"),
