@@ -11,6 +11,7 @@ mod publish;
 mod results;
 mod shell;
 mod startup;
+mod sweep;
 mod symbolize;
 
 use std::path::{Path, PathBuf};
@@ -61,6 +62,17 @@ enum Task {
     Bt(bt::Flags),
     /// Build the programs that the inlining model never saw, with it and without
     Inline(inline::Flags),
+    /// Time each command beside its peers on tiny, usual and large inputs, and on many files
+    Sweep {
+        #[command(flatten)]
+        selection: Selection,
+        /// Measure only these jobs, and keep the others' figures
+        #[arg(long, value_delimiter = ',', value_parser = sweep::job_names())]
+        jobs: Vec<String>,
+        /// The same for sizes
+        #[arg(long, value_delimiter = ',', value_parser = sweep::size_names())]
+        sizes: Vec<String>,
+    },
     /// Print the cost of a shell line's fastest run
     #[command(hide = true)]
     Cost { line: String },
@@ -128,6 +140,7 @@ fn main() -> anyhow::Result<()> {
         }
         Task::Bt(flags) => bt::run(&flags),
         Task::Inline(flags) => inline::run(&flags),
+        Task::Sweep { selection, jobs, sizes } => sweep::run(&selection.shell()?, &jobs, &sizes),
         Task::Cost { line } => bt::print_cost(&line),
         Task::Startup { selection } => startup::run(&selection.shell()?),
         Task::Packages { selection } => packages::run(&selection.shell()?),
