@@ -4,6 +4,7 @@
 
 mod entries;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
@@ -17,8 +18,8 @@ use entries::{BARRED_FLAGS, LINES, WORDS};
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 
 const CAPS: [&str; 6] = ["timeout", "-k1", "60", "prlimit", "--data=2147483648", "--core=0"];
-/// Any command may end with these; clang and ld pass on no others.
-const STATUSES: [i32; 3] = [0, 1, 2];
+/// The last is cargo's own. A panic ends with it too, but says so.
+const STATUSES: [i32; 4] = [0, 1, 2, 101];
 
 /// The command is another process, so each kind of message stands in for a path through it.
 #[unsafe(link_section = "__libfuzzer_extra_counters")]
@@ -95,7 +96,9 @@ fn damage(bytes: &mut Vec<u8>, place: &Place, damage: &Damage) -> Option<()> {
     let length = bytes.len();
     let at = match *place {
         Place::FromStart(at) => usize::from(at % 4096).checked_rem(length)?,
-        Place::FromEnd(at) => length.checked_sub(1 + usize::from(at % 4096).checked_rem(length)?)?,
+        Place::FromEnd(at) => {
+            length.checked_sub(1 + usize::from(at % 4096).checked_rem(length)?)?
+        }
         Place::Anywhere(at) => (at as usize).checked_rem(length)?,
     };
     let up_to = |count: u8| at..length.min(at + usize::from(count));
@@ -139,7 +142,7 @@ fn files(entry: &Entry) -> Vec<(String, Vec<u8>)> {
         let name = found.path().strip_prefix(seeds).ok()?.to_str()?;
         Some((name.to_owned(), fs::read(found.path()).ok()?))
     };
-    found.filter_map(file).collect()
+    found.filter_map(file).collect::<BTreeMap<_, _>>().into_iter().collect()
 }
 
 fn run(folder: &Path, arguments: &[&OsStr], input: Option<&str>) -> Output {

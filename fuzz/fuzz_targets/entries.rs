@@ -14,7 +14,7 @@ pub const LINES: &[&str] = &[
     "dwindle compress gcc-c -o out --json",
     "dwindle decompress shrunk zstd",
     "dwindle verify gcc-c shrunk --json",
-    "dwindle verify lib.a lib.a",
+    "dwindle verify lib.a packed.a",
     "dwindle sizes gcc-cpp --html page",
     "dwindle sizes shrunk --packages --json",
     "dwindle symbolize -e shrunk < addresses",
@@ -48,8 +48,26 @@ pub const LINES: &[&str] = &[
 
 /// What an edit may put in, beside the command's own flags. None leads out of the folder.
 pub const WORDS: &[&[u8]] = &[
-    b"", b"-", b"--", b".", b"0", b"1", b"-1", b"1e99", b"nan", b"0x", b"99999999999999999999",
-    b"\xff", b"\x1b[2J", b"a b", b"@missing", b"missing", b"no/folder", b"=", b",", b"out",
+    b"",
+    b"-",
+    b"--",
+    b".",
+    b"0",
+    b"1",
+    b"-1",
+    b"1e99",
+    b"nan",
+    b"0x",
+    b"99999999999999999999",
+    b"\xff",
+    b"\x1b[2J",
+    b"a b",
+    b"@missing",
+    b"missing",
+    b"no/folder",
+    b"=",
+    b",",
+    b"out",
 ];
 
 /// They would reach other processes, or wait for them.
