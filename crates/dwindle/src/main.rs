@@ -10,6 +10,7 @@ mod math;
 mod pgo;
 mod process;
 mod report;
+mod response;
 mod scratch;
 mod symbolizer;
 mod training;

@@ -9,8 +9,8 @@ use clap::ValueEnum;
 use dwindle_shrink::{Format, Job, Level, Options};
 use tempfile::TempPath;
 
-use super::response;
 use crate::commands::rewrite;
+use crate::response;
 
 const COMPRESS: &str = "compress-debug-sections";
 /// Options whose value, in the next word, may itself look like an option.

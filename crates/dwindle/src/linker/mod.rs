@@ -3,7 +3,6 @@
 mod arguments;
 pub mod driver;
 mod real;
-pub mod response;
 
 use std::ffi::OsString;
 use std::fs;

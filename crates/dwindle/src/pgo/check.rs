@@ -17,8 +17,8 @@ use rayon::prelude::*;
 use super::cmake::BuildFolder;
 use super::{project, report};
 use crate::cli::Style;
-use crate::linker::response;
 use crate::report::{json, text};
+use crate::response;
 use crate::wrap::rustc::{INNER_WRAPPER, TRACE};
 use crate::wrap::{self, cargo};
 

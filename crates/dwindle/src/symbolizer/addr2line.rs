@@ -14,9 +14,9 @@ use super::SearchFlags;
 use super::printer::{Escape, Printer, base_name};
 use super::request::{self, Kind, Refusal, Request};
 use super::session::{Dialect, Programs, Session};
-use crate::linker::response;
 use crate::process;
 use crate::report::text;
+use crate::response;
 
 /// Turns addresses into files and lines: dwindle's drop-in for GNU addr2line
 #[derive(Parser)]

@@ -10,7 +10,7 @@ use dwindle_flow::variables;
 use dwindle_plugin::{Compiler, Family, Job, Plugin, clang};
 
 use super::{JobFlags, become_program, warn_of_speed_level};
-use crate::linker::response;
+use crate::response;
 
 /// It takes the compiler as its first argument.
 pub const LAUNCHER: &str = "ccache";

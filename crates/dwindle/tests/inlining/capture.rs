@@ -13,7 +13,7 @@ fn manifest(project: &Project, program: &str) -> Value {
 fn launchers_cross_compilers_and_gccs_own_flags_are_understood() {
     require!("clang", "ld.lld", "llvm-config", "c++");
     let project = Project::new("clang");
-    project.0.write("f.c", "int twice(int x) { return 2 * x; }");
+    project.write("f.c", "int twice(int x) { return 2 * x; }");
     for (name, command, flags) in [
         ("meson", "ccache cc -fdiagnostics-color=always -fno-gnu-unique -fno-ipa-sra", json!([])),
         ("ours", "dwindle cc --inline size clang -flto -fwhole-program-vtables", json!([])),
@@ -26,7 +26,7 @@ fn launchers_cross_compilers_and_gccs_own_flags_are_understood() {
     ] {
         let entry =
             json!([{ "directory": ".", "file": "f.c", "command": format!("{command} -c f.c") }]);
-        project.0.write("compile_commands.json", entry.to_string());
+        project.write("compile_commands.json", entry.to_string());
         project.run(&format!("dwindle train corpus . -o {name}"));
         let manifest = manifest(&project, name);
         assert_eq!(manifest["modules"][0]["flags"], flags);
@@ -38,7 +38,7 @@ fn launchers_cross_compilers_and_gccs_own_flags_are_understood() {
 fn a_precompiled_header_need_not_be_built() {
     require!("clang++", "ld.lld", "llvm-config", "c++", "cmake", "ninja");
     let project = Project::new("clang");
-    project.0.write(
+    project.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.21)\nproject(p CXX)\nadd_executable(p main.cc stock.cc)\n\
          target_precompile_headers(p PRIVATE <vector>)\n",
@@ -69,7 +69,7 @@ fn a_rust_library_for_c_keeps_only_what_it_exports() {
             "#[cfg(ours)] #[no_mangle] extern \"C\" fn seen() {}\n#[inline(never)] pub fn unseen() { println!() }",
         ),
     ] {
-        project.0.write(&format!("w/{name}"), text);
+        project.write(&format!("w/{name}"), text);
     }
     let messages = project.run("dwindle train corpus w -o library 2>&1");
     assert!(messages.contains("built with opt-level"), "{messages}");

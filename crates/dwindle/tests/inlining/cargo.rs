@@ -29,12 +29,12 @@ fn cargo_rebuilds_when_the_model_changes_and_only_then() {
 fn the_projects_flags_stay_and_nightly_features_stay_locked() {
     require!("llvm-config-23", "c++");
     let project = Project::new("rustc").with_rust("");
-    project.0.write("build.rs", include_str!("sources/build.rs"));
+    project.write("build.rs", include_str!("sources/build.rs"));
     let output = project.run("dwindle cargo --inline size --log log run -q --release ab cde");
     assert_eq!(output, "5 3 (true, false)\n");
     assert_eq!(project.stages_in("log"), [Stage::BeforeThinLink, Stage::ThinLink]);
 
-    project.0.write("src/main.rs", "#![feature(rustc_attrs)]\nfn main() {}");
+    project.write("src/main.rs", "#![feature(rustc_attrs)]\nfn main() {}");
     let outcome = project.try_run("dwindle cargo --inline size build --release");
     assert!(outcome.code != Some(0) && outcome.stderr.contains("rustc_attrs"), "{outcome:?}");
 }
@@ -44,7 +44,7 @@ fn rustc_gives_stock_bytes_when_the_plugin_follows_llvm() {
     require!("llvm-config-23", "c++");
     let project = Project::new("rustc").with_rust("lto = true");
     // The same wrapper line in `rustc -vV` gives the same symbol names.
-    project.0.write(
+    project.write(
         "wrapper",
         "#!/bin/sh\n\"$@\" || exit\nif [ \"$2\" = -vV ]; then echo 'wrapper: dwindle'; fi\n",
     );

@@ -68,7 +68,7 @@ fn no_model_overrules_what_is_demanded_or_forbidden() {
 fn the_shipped_model_moves_no_large_frame_into_a_caller() {
     require!("clang++", "llvm-config", "c++");
     let project = Project::new("clang++");
-    project.0.write(
+    project.write(
         "deep.cc",
         "void fill(char *), other(int);
          inline void rare() { char buffer[65536]; fill(buffer); }
@@ -85,12 +85,12 @@ fn the_shipped_model_moves_no_large_frame_into_a_caller() {
 fn what_is_no_elf_link_gets_no_flag_for_one() {
     require!("clang", "llvm-config", "c++", "wasm-ld");
     let project = Project::new("clang");
-    project.0.write("f.c", "int f(void) { return 1; }");
+    project.write("f.c", "int f(void) { return 1; }");
     project.run(
         "dwindle cc --inline size clang -Oz -flto -x c-header f.c -o f.pch
          dwindle cc --inline size clang -Oz --target=wasm32 -nostdlib -Wl,--no-entry -fuse-ld=lld f.c -o f.wasm",
     );
-    assert!(project.0.read("f.wasm").starts_with(b"\0asm") && project.0.path("f.pch").exists());
+    assert!(project.read("f.wasm").starts_with(b"\0asm") && project.path("f.pch").exists());
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn remarks_are_llvms_own_and_name_each_departure() {
         ))
     };
     assert_eq!(remarks("dwindle cc --inline size --model llvm"), remarks(""));
-    project.0.write("rules", "dwindle-decisions 1\ninline _Z5weighRK4Item in main\nkeep gone\n");
+    project.write("rules", "dwindle-decisions 1\ninline _Z5weighRK4Item in main\nkeep gone\n");
     let departed = remarks("dwindle cc --inline size --model llvm --decisions rules");
     let departures: Vec<_> = departed.lines().filter(|line| line.contains("dwindle's")).collect();
     assert_eq!(departures.len(), 1, "{departed}");
@@ -169,7 +169,7 @@ fn the_thin_lto_cache_notices_another_model() {
 fn cmake_takes_it_as_a_launcher() {
     require!("clang++", "ld.lld", "llvm-config", "c++", "cmake", "ninja");
     let project = Project::new("clang++");
-    project.0.write(
+    project.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.21)\nproject(p CXX)\nadd_executable(p main.cc stock.cc)\n",
     );

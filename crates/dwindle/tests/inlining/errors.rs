@@ -8,7 +8,7 @@ use crate::Project;
 fn each_fault_is_named_and_nothing_is_compiled() {
     require!("clang++", "llvm-config", "c++", "g++", "ld.lld-19");
     let project = Project::new("clang++").with_rust("");
-    project.0.write("old-clang", "#!/bin/sh\necho 'Debian clang version 14.0.6'\n");
+    project.write("old-clang", "#!/bin/sh\necho 'Debian clang version 14.0.6'\n");
     project.run(
         "mkfifo pipe; chmod +x old-clang; sed 's/one 1/one 2/' always > damaged; sed '1s/1/7/' always > newer",
     );
@@ -37,6 +37,6 @@ fn each_fault_is_named_and_nothing_is_compiled() {
     ] {
         let outcome = project.try_run(&line);
         assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{line}: {outcome:?}");
-        assert!(!project.0.path("a.out").exists() && !project.0.path("target").exists(), "{line}");
+        assert!(!project.path("a.out").exists() && !project.path("target").exists(), "{line}");
     }
 }

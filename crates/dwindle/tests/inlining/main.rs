@@ -9,7 +9,7 @@ mod training;
 use std::collections::BTreeSet;
 
 use dwindle_policy::{Model, Stage, Tree};
-use dwindle_testkit::{Outcome, Scratch};
+use dwindle_testkit::Scratch;
 use serde_json::Value;
 
 /// What the C++ program prints.
@@ -18,18 +18,26 @@ const ANSWER: &str = "-1063 -151\n55 7\n";
 /// A folder with the C++ program, and the models `llvm`, `always` and `never`.
 struct Project(Scratch);
 
+impl std::ops::Deref for Project {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.0
+    }
+}
+
 impl Project {
     fn new(compiler: &str) -> Self {
         let project = Self(Scratch::new().with_program(env!("CARGO_BIN_EXE_dwindle")));
-        project.0.write("stock.h", include_str!("sources/stock.h"));
-        project.0.write("stock.cc", include_str!("sources/stock.cc"));
-        project.0.write("main.cc", include_str!("sources/main.cc"));
-        project.0.write("llvm", Model::default().to_string());
+        project.write("stock.h", include_str!("sources/stock.h"));
+        project.write("stock.cc", include_str!("sources/stock.cc"));
+        project.write("main.cc", include_str!("sources/main.cc"));
+        project.write("llvm", Model::default().to_string());
         for (name, score) in [("always", 1), ("never", -1)] {
             let [all_calls, one_call] = [0; 2].map(|_| vec![Tree::Leaf(score)]);
             let model =
                 Model { stages: Stage::ALL.into(), all_calls, one_call, ..Model::default() };
-            project.0.write(name, model.to_string());
+            project.write(name, model.to_string());
         }
         project.run(&format!("dwindle setup {compiler}"));
         project
@@ -38,22 +46,13 @@ impl Project {
     fn with_rust(self, profile: &str) -> Self {
         let manifest =
             "[package]\nname = 'tally'\nedition = '2024'\n[profile.release]\nopt-level = 'z'\n";
-        self.0.write("Cargo.toml", format!("{manifest}{profile}\n"));
-        self.0.write(
+        self.write("Cargo.toml", format!("{manifest}{profile}\n"));
+        self.write(
             ".cargo/config.toml",
             "[build]\nrustflags = ['--cfg=from_config', '-Awarnings']\n",
         );
-        self.0.write("src/main.rs", include_str!("sources/main.rs"));
+        self.write("src/main.rs", include_str!("sources/main.rs"));
         self
-    }
-
-    #[track_caller]
-    fn run(&self, line: &str) -> String {
-        self.0.run(line)
-    }
-
-    fn try_run(&self, line: &str) -> Outcome {
-        self.0.try_run(line)
     }
 
     #[track_caller]
@@ -62,7 +61,7 @@ impl Project {
     }
 
     fn log(&self, name: &str) -> Vec<Value> {
-        let lines = String::from_utf8(self.0.read(name)).unwrap();
+        let lines = String::from_utf8(self.read(name)).unwrap();
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
@@ -72,6 +71,6 @@ impl Project {
     }
 
     fn are_equal(&self, one: &str, other: &str) -> bool {
-        self.0.read(one) == self.0.read(other)
+        self.read(one) == self.read(other)
     }
 }

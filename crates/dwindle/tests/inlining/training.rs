@@ -8,15 +8,15 @@ use crate::{ANSWER, Project};
 /// The C++ program, captured in `corpus/stock`.
 fn captured() -> Project {
     let project = Project::new("clang");
-    let folder = project.0.path("");
+    let folder = project.path("");
     let commands = json!([
         { "directory": folder, "file": "main.cc", "command": "g++ -O2 -MD -MF main.d -o main.o -c 'main.cc'" },
         { "directory": folder, "file": "stock.cc", "arguments": ["g++", "-c", "stock.cc"] },
     ]);
-    project.0.write("compile_commands.json", commands.to_string());
+    project.write("compile_commands.json", commands.to_string());
     let report = project.json("dwindle train corpus compile_commands.json -o corpus/stock --json");
     assert_eq!(report["modules"], 2);
-    assert!(!project.0.path("main.o").exists() && !project.0.path("main.d").exists());
+    assert!(!project.path("main.o").exists() && !project.path("main.d").exists());
     project
 }
 
@@ -62,7 +62,7 @@ fn slurm_gives_the_same_model_though_a_node_dies() {
     if project.try_run(&format!("{isolated} true")).code != Some(0) {
         return skip("a Slurm cluster needs root and namespaces");
     }
-    project.0.write("cluster", include_str!("sources/cluster"));
+    project.write("cluster", include_str!("sources/cluster"));
     let fit = "dwindle train fit corpus --lto off,full --rounds 1 --trials 3";
     project.run(&format!(
         "{fit} -o local
@@ -77,7 +77,7 @@ fn slurm_gives_the_same_model_though_a_node_dies() {
 fn tuned_decisions_shrink_the_real_build_and_outlive_an_edit() {
     require!("clang", "ld.lld", "llvm-config", "c++", "size");
     let project = captured();
-    project.0.write("rules", "dwindle-decisions 1\n# ours\nkeep gone # why\n");
+    project.write("rules", "dwindle-decisions 1\n# ours\nkeep gone # why\n");
     let report = project.json("dwindle tune corpus/stock --model llvm -o rules --time 5 --json");
     let [before, after] = ["bytes_before", "bytes"].map(|key| report[key].as_u64().unwrap());
     assert!(after < before, "{report}");
@@ -114,7 +114,7 @@ fn a_cargo_project_links_in_every_way_and_its_decisions_reach_cargo() {
         assert_eq!(row["stock_bytes"], row["model_bytes"]);
     }
     assert!(report["size_errors"]["functions"].as_u64() > Some(0), "{report}");
-    assert!(!project.0.path("target").exists());
+    assert!(!project.path("target").exists());
 
     project.run(
         "dwindle tune tally --model llvm -o rules --time 5

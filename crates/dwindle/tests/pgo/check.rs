@@ -40,7 +40,7 @@ fn differing_copies_are_found_in_a_compilation_database() {
     let entries = ["owner.cc", "guest.cc", "main.cc"].map(|file| {
         serde_json::json!({ "directory": ".", "file": file, "command": format!("ccache clang++ -O2 -c {file} -o 'a b.o'") })
     });
-    project.0.write("compile_commands.json", serde_json::json!(entries).to_string());
+    project.write("compile_commands.json", serde_json::json!(entries).to_string());
     let report = check(&project, "compile_commands.json");
     let mut losses = losses(&report);
     losses.sort();
@@ -130,5 +130,5 @@ fn rust_is_checked_through_cargo_and_alone() {
     );
     let report = check(&project, "-- rustc -O src/main.rs");
     assert_eq!(losses(&report)[0], ("main::letters::vowels", "changed source"));
-    assert!(!project.0.path("main").exists());
+    assert!(!project.path("main").exists());
 }

@@ -26,7 +26,7 @@ fn carried_and_fresh(project: &Project) -> [Annotated; 2] {
 fn each_edit_leaves_the_counts_that_new_training_gives() {
     require!("clang++", "llvm-config", "llvm-profdata", "c++");
     let project = trained();
-    let original = project.0.read("sorter.cc");
+    let original = project.read("sorter.cc");
     let edits: [&[_]; 9] = [
         &[("/*FIRST*/", "fresh();")],
         &[("memset(text, 0, n % 3);", "")],
@@ -46,7 +46,7 @@ fn each_edit_leaves_the_counts_that_new_training_gives() {
         &[("template <int Step>", "template <long Step>")],
     ];
     for edit in edits {
-        project.0.write("sorter.cc", &original);
+        project.write("sorter.cc", &original);
         edit.iter().for_each(|(old, new)| project.edit("sorter.cc", old, new));
         let [carried, fresh] = carried_and_fresh(&project);
         assert!(fresh.counts("sort_out").len() >= 5);

@@ -12,12 +12,12 @@ fn each_fault_is_named_and_nothing_is_compiled() {
         .run("dwindle setup clang++-19; clang++ -fprofile-instr-generate=front sorter.cc; ./a.out");
     project.train("", "clang++ -O2 sorter.cc");
     project.run("rm a.out; mkdir hollow; mkfifo pipe; : > empty; cp raw/* one; dwindle pgo merge raw -o whole; llvm-profdata merge raw -o plain");
-    project.0.write("old-clang", "#!/bin/sh\necho 'Debian clang version 14.0.6'\n");
+    project.write("old-clang", "#!/bin/sh\necho 'Debian clang version 14.0.6'\n");
     project.run("chmod +x old-clang");
     let change = |from: &str, to: &str, change: &dyn Fn(&mut Vec<u8>)| {
-        let mut bytes = project.0.read(from);
+        let mut bytes = project.read(from);
         change(&mut bytes);
-        project.0.write(to, bytes);
+        project.write(to, bytes);
     };
     for name in ["one", "plain", "whole"] {
         change(name, &format!("{name}.half"), &|bytes| bytes.truncate(bytes.len() / 2));
@@ -69,7 +69,7 @@ fn each_fault_is_named_and_nothing_is_compiled() {
         let outcome = project.try_run(&line);
         assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{line}: {outcome:?}");
         assert!(
-            ["a.out", "target", "dwindle.profdata"].iter().all(|it| !project.0.path(it).exists()),
+            ["a.out", "target", "dwindle.profdata"].iter().all(|it| !project.path(it).exists()),
             "{line}"
         );
     }

@@ -6,7 +6,7 @@ mod drift;
 mod errors;
 mod projects;
 
-use dwindle_testkit::{Outcome, Scratch};
+use dwindle_testkit::Scratch;
 use serde_json::Value;
 
 const SOURCES: [(&str, &str); 6] = [
@@ -23,11 +23,19 @@ const PRINT: &str = "-print-before=pgo-icall-prom";
 /// A folder with all the sources.
 struct Project(Scratch);
 
+impl std::ops::Deref for Project {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.0
+    }
+}
+
 impl Project {
     fn without_plugin() -> Self {
         let project = Self(Scratch::new().with_program(env!("CARGO_BIN_EXE_dwindle")));
         for (name, text) in SOURCES {
-            project.0.write(name, text);
+            project.write(name, text);
         }
         project
     }
@@ -41,17 +49,8 @@ impl Project {
 
     fn with_manifest(self, profile: &str) -> Self {
         let package = "[package]\nname = 'tally'\nedition = '2024'\n";
-        self.0.write("Cargo.toml", format!("{package}[profile.release]\n{profile}\n"));
+        self.write("Cargo.toml", format!("{package}[profile.release]\n{profile}\n"));
         self
-    }
-
-    #[track_caller]
-    fn run(&self, line: &str) -> String {
-        self.0.run(line)
-    }
-
-    fn try_run(&self, line: &str) -> Outcome {
-        self.0.try_run(line)
     }
 
     /// Trains into the folder `raw`, and returns what the program prints.
@@ -80,9 +79,9 @@ impl Project {
     }
 
     fn edit(&self, name: &str, old: &str, new: &str) {
-        let text = String::from_utf8(self.0.read(name)).unwrap();
+        let text = String::from_utf8(self.read(name)).unwrap();
         assert!(text.contains(old), "{old}");
-        self.0.write(name, text.replace(old, new));
+        self.write(name, text.replace(old, new));
     }
 }
 

@@ -8,13 +8,13 @@ use crate::Project;
 fn a_cmake_project_takes_two_commands() {
     require!("clang++", "llvm-config", "llvm-profdata", "c++", "cmake", "make", "readelf");
     let project = Project::without_plugin();
-    project.0.write(
+    project.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.21)\nset(CMAKE_CXX_COMPILER_LAUNCHER env CACHE PATH \"\" FORCE)
          project(app CXX)\nadd_subdirectory(parts)
          add_executable(app main.cc)\ntarget_link_libraries(app parts)\n",
     );
-    project.0.write("parts/CMakeLists.txt", "add_library(parts SHARED ../owner.cc ../guest.cc)");
+    project.write("parts/CMakeLists.txt", "add_library(parts SHARED ../owner.cc ../guest.cc)");
     project.run("dwindle pgo train . -- env -i build/app");
     project.run("dwindle pgo build .");
     let sections =
@@ -37,7 +37,7 @@ fn a_cmake_project_takes_two_commands() {
 fn a_cargo_project_takes_two_commands_and_is_rebuilt_for_a_new_profile() {
     require!("llvm-config-23", "llvm-profdata-23", "c++");
     let project = Project::without_plugin().with_manifest("");
-    project.0.write("build.rs", "fn main() {}");
+    project.write("build.rs", "fn main() {}");
     project.run("dwindle pgo train . -o 'a%p' -- target/release/tally; mv 'a%p' dwindle.profdata");
     let is_rebuilt = || project.run("dwindle pgo build . 2>&1").contains("Compiling");
     assert!(is_rebuilt() && !is_rebuilt());
@@ -47,10 +47,10 @@ fn a_cargo_project_takes_two_commands_and_is_rebuilt_for_a_new_profile() {
 
     for (workload, cause) in [("true", "did not run the program"), ("false", "the workload failed")]
     {
-        let before = project.0.read("dwindle.profdata");
+        let before = project.read("dwindle.profdata");
         let outcome = project.try_run(&format!("dwindle pgo train . -- {workload}"));
         assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{outcome:?}");
-        assert!(project.0.read("dwindle.profdata") == before);
+        assert!(project.read("dwindle.profdata") == before);
     }
 }
 
@@ -70,8 +70,8 @@ fn the_code_that_names_a_raw_profile_is_hardened_like_the_rest() {
 fn cargo_dwindle_keeps_the_configured_wrapper() {
     require!("llvm-config-23", "c++");
     let project = Project::new("rustc").with_manifest("");
-    project.0.write(".cargo/config.toml", "[build]\nrustc-wrapper = 'tools/wrapper'\n");
-    project.0.write("tools/wrapper", "#!/bin/sh\necho \"$@\" >> \"$0.log\"\nexec \"$@\"\n");
+    project.write(".cargo/config.toml", "[build]\nrustc-wrapper = 'tools/wrapper'\n");
+    project.write("tools/wrapper", "#!/bin/sh\necho \"$@\" >> \"$0.log\"\nexec \"$@\"\n");
     let programs = std::path::Path::new(env!("CARGO_BIN_EXE_cargo-dwindle")).with_file_name("");
     let log = project.run(&format!(
         "chmod +x tools/wrapper; cd src; PATH='{}':$PATH cargo dwindle --profile-generate build --release

@@ -139,3 +139,12 @@ fn llvm_symbolizer_filters_markup() {
     folder.run(&format!("install -D program dir/{}", folder.build_id_path("program")));
     assert_alike(&folder, "llvm-symbolizer --filter-markup --debug-file-directory=dir < log");
 }
+
+#[test]
+fn markup_filter_copies_any_log_whole_and_ends_with_its_reader() {
+    let folder = Folder::new();
+    folder.write("log", [&b"caf\xe9\r\n"[..], &[b'x'; 3 << 20], b"\nend\n"].concat());
+    folder.run("shims/llvm-symbolizer --filter-markup < log | cmp - log");
+    let filter = "{ timeout 60 shims/llvm-symbolizer --filter-markup; echo $? > status; }";
+    assert_eq!(folder.run(&format!("yes | {filter} | head -n 1; cat status")), "y\n0\n");
+}

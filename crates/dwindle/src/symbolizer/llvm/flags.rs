@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Parser, ValueEnum};
 use dwindle_symbolize::Search;
 
-use crate::linker::response;
+use crate::response;
 use crate::symbolizer::{SearchFlags, request};
 
 /// The spellings of older versions, which sanitizer runtimes still send.

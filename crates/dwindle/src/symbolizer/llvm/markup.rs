@@ -3,16 +3,18 @@
 //! A program that cannot symbolize itself logs where its modules are loaded, and then raw addresses.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
 use dwindle_symbolize::{Frame, SourceFile, Symbolizer};
 
 use crate::report::text;
-use crate::symbolizer::input::{self, Input};
 use crate::symbolizer::printer::{Escape, Printer};
 use crate::symbolizer::request;
 use crate::symbolizer::session::Programs;
+
+/// A longer line is copied in pieces.
+const MAX_PIECE: usize = 1 << 20;
 
 pub struct Filter {
     programs: Programs,
@@ -43,18 +45,27 @@ impl Filter {
     }
 
     pub fn run(mut self) -> Result<()> {
-        let mut input = Input::new()?;
-        while let Some(batch) = input.next_batch().context("cannot read standard input")? {
-            input::lines(&batch).for_each(|line| self.line(line));
-            self.flush()?;
+        let (mut log, mut piece) = (BufReader::new(io::stdin()), Vec::new());
+        // What is ready goes out before each wait for more.
+        while log.buffer().contains(&b'\n') || self.flush()? {
+            piece.clear();
+            let read = log.by_ref().take(MAX_PIECE as u64).read_until(b'\n', &mut piece);
+            if read.context("cannot read standard input")? == 0 {
+                break;
+            }
+            if piece.len() < MAX_PIECE && !piece.ends_with(b"\n") {
+                piece.push(b'\n');
+            }
+            self.line(&piece);
         }
         self.end_summary();
         self.programs.save_to_cache();
-        self.flush()
+        self.flush().map(drop)
     }
 
-    fn flush(&mut self) -> Result<()> {
-        text::print(&String::from_utf8_lossy(&std::mem::take(&mut self.printer.out)))
+    /// Says whether the reader is still there.
+    fn flush(&mut self) -> Result<bool> {
+        text::print_bytes(&std::mem::take(&mut self.printer.out))
     }
 
     fn line(&mut self, mut line: &[u8]) {
@@ -83,7 +94,7 @@ impl Filter {
             }
         }
         self.end_summary();
-        self.printer.out.extend([&before[..], line, b"\n"].concat());
+        self.printer.out.extend([&before[..], line].concat());
     }
 
     /// `before` is the text that precedes the element on its line.
