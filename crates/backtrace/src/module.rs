@@ -17,6 +17,9 @@ use crate::{Error, Image, Result};
 
 const MAX_VDSO_SIZE: u64 = 1 << 20;
 const MAX_IMAGE_SIZE: u64 = 1 << 30;
+/// Padding and writable data between the constant parts of a file.
+const MAX_IMAGE_GAPS: u64 = 64 << 20;
+const IMAGE_STEP: u64 = 1 << 20;
 
 pub struct Module {
     pub image: Arc<Image>,
@@ -178,19 +181,21 @@ fn vdso(snapshot: &Snapshot, mapped: &MappedFile) -> Option<ElfFile> {
 fn from_memory(snapshot: &Snapshot, start: u64, segments: &[Segment]) -> Option<ElfFile> {
     let bias = start.wrapping_sub(loaded(segments).next()?.address);
     let running = snapshot.proc_folder.as_ref().and_then(|it| File::open(it.join("mem")).ok());
-    let mut bytes = Vec::new();
+    let (mut bytes, mut held) = (Vec::new(), 0);
     for segment in loaded(segments).filter(|it| !has_flag(it, elf::PF_W)) {
-        let address = segment.address.wrapping_add(bias);
-        let end =
-            segment.offset.checked_add(segment.file_size).filter(|&it| it < MAX_IMAGE_SIZE)?;
-        // No room is made for a segment that the core lacks.
-        let last = address.wrapping_add(segment.file_size.saturating_sub(1));
-        running.as_ref().map(drop).or_else(|| snapshot.memory.read(last, &mut [0]))?;
-        bytes.resize(bytes.len().max(end as usize), 0);
-        let part = &mut bytes[segment.offset as usize..end as usize];
-        match &running {
-            Some(memory) => memory.read_exact_at(part, address).ok()?,
-            None => snapshot.memory.read(address, part)?,
+        // Room is made only as memory proves to be there.
+        for done in (0..segment.file_size).step_by(IMAGE_STEP as usize) {
+            let address = segment.address.wrapping_add(bias).wrapping_add(done);
+            let len = IMAGE_STEP.min(segment.file_size - done);
+            held += len;
+            let room = MAX_IMAGE_SIZE.min(held + MAX_IMAGE_GAPS);
+            let end = segment.offset.checked_add(done + len).filter(|&it| it < room)? as usize;
+            bytes.resize(bytes.len().max(end), 0);
+            let part = &mut bytes[end - len as usize..end];
+            match &running {
+                Some(memory) => memory.read_exact_at(part, address).ok()?,
+                None => snapshot.memory.read(address, part)?,
+            }
         }
     }
     // The section table was not loaded.
@@ -230,4 +235,43 @@ fn find(
 fn undeleted(path: &Path) -> &Path {
     let bytes = path.as_os_str().as_bytes();
     std::ffi::OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)).as_ref()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::Machine;
+    use crate::memory::{Extent, Memory, Store};
+
+    #[test]
+    fn damaged_offset_makes_no_room_in_an_image() {
+        let mut page = vec![0; FIRST_PAGE];
+        File::open("/proc/self/exe").unwrap().read_exact_at(&mut page, 0).unwrap();
+        let size = FIRST_PAGE as u64;
+        let extents = vec![Extent { range: 0..size, offset: 0 }];
+        let snapshot = Snapshot {
+            machine: Machine::X86_64,
+            pid: 1,
+            name: None,
+            signal: None,
+            threads: Vec::new(),
+            areas: Vec::new(),
+            executable: None,
+            files: Vec::new(),
+            memory: Memory { extents, store: Store::Copy(page) },
+            proc_folder: None,
+            notes: Vec::new(),
+        };
+        let (kind, flags) = (elf::PT_LOAD, elf::PF_R);
+        let at = |offset| Segment {
+            kind,
+            flags,
+            offset,
+            address: 0,
+            file_size: size,
+            memory_size: size,
+        };
+        assert!(from_memory(&snapshot, 0, &[at(0), at(2 << 20)]).is_some());
+        assert!(from_memory(&snapshot, 0, &[at(0), at(512 << 20)]).is_none());
+    }
 }

@@ -98,6 +98,7 @@ fn rewrite(
     let dropped = live::mark_live(&input, &mut graph)?;
     let representatives = equal::choose_representatives(&input, &mut graph, &mut digests);
     let plan = place::place(&input, &mut graph, representatives, digests.names)?;
+    input.check_allowances()?;
     let (common, outputs) = write::write_files(&input, graph, plan, &dropped, &indexes)?;
     let changed = input.programs.iter().zip(outputs).map(|(program, output)| {
         let is_new = input.units[program.units.clone()].iter().any(Unit::has_wide_references);

@@ -49,3 +49,24 @@ fn pipe_is_refused_without_waking_its_writer() {
     assert_eq!(scratch.run("timeout 20 cat pipe"), "unread\n");
     assert!(writer.wait().unwrap().success());
 }
+
+#[test]
+fn build_id_is_not_sought_in_thousands_of_segments() {
+    require!("gcc");
+    const HEADER_SIZE: usize = 56;
+    let scratch = Scratch::new();
+    let file = ElfFile::open(scratch.sample("gcc -Wl,--build-id", "program")).unwrap();
+    let headers = &file.bytes()[64..][..file.segments().len() * HEADER_SIZE];
+    let mut empty_notes = [0; HEADER_SIZE];
+    empty_notes[0] = 4;
+    for (count, expected) in [(10, file.build_id()), (5000, None)] {
+        let mut bytes = file.bytes().to_vec();
+        let table = bytes.len().next_multiple_of(8);
+        bytes.resize(table, 0);
+        bytes.extend([&empty_notes.repeat(count), headers].concat());
+        // The new table of segments, and none of sections.
+        bytes[32..48].copy_from_slice(&(table as u128).to_le_bytes());
+        bytes[56..58].copy_from_slice(&((file.segments().len() + count) as u16).to_le_bytes());
+        assert_eq!(ElfFile::from_bytes(&bytes).unwrap().build_id(), expected);
+    }
+}

@@ -5,6 +5,7 @@ mod unpack;
 
 use std::cmp::Reverse;
 use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -24,6 +25,10 @@ use notes::Notes;
 const MAX_NOTE_BYTES: u64 = 1 << 30;
 /// In `e_phnum`: the real count is in the first section header.
 const MANY_SEGMENTS: u64 = 0xffff;
+/// A damaged count is found out after this many.
+const SEGMENTS_PER_READ: u64 = 4096;
+/// `PT_AARCH64_MEMTAG_MTE`.
+const MEMORY_TAGS: u32 = 0x7000_0002;
 /// How much of a stack is worth keeping when room is short.
 const MAX_STACK_SIZE: u64 = 64 << 20;
 /// Enough for the headers of a library, or for the vDSO.
@@ -39,9 +44,9 @@ struct Layout {
 }
 
 impl Layout {
-    fn read(file: &File) -> Result<Self> {
+    fn read(mut file: &File) -> Result<Self> {
         let size = file.metadata()?.len();
-        let read = |offset: u64, len: u64| -> Result<Vec<u8>> {
+        let read = move |offset: u64, len: u64| -> Result<Vec<u8>> {
             let mut bytes = vec![0; len.min(size.saturating_sub(offset)) as usize];
             file.read_exact_at(&mut bytes, offset.min(size))?;
             Ok(bytes)
@@ -49,9 +54,9 @@ impl Layout {
         let (machine, mut segments) = read_headers(read)?;
         let (mut notes, mut budget) = (Notes::default(), MAX_NOTE_BYTES.min(size));
         for segment in segments.iter().filter(|segment| segment.kind == elf::PT_NOTE) {
-            let bytes = read(segment.offset, segment.file_size.min(budget))?;
-            budget -= bytes.len() as u64;
-            notes.add(machine, &bytes);
+            file.seek(SeekFrom::Start(segment.offset.min(size)))?;
+            budget -=
+                notes.read(machine, BufReader::new(file.take(segment.file_size.min(budget))))?;
         }
         segments.sort_by_key(|segment| segment.address);
         Ok(Self { size, machine, segments, notes })
@@ -157,9 +162,19 @@ fn read_headers(read: impl Fn(u64, u64) -> Result<Vec<u8>>) -> Result<(Machine, 
     };
     let cut = || Error::Corrupt("it ends inside its table of segments");
     let count = count.ok_or_else(cut)?;
-    let table = read(header.e_phoff(LittleEndian), count * size_of::<RawSegment>() as u64)?;
-    let (table, _) = object::slice_from_bytes(&table, count as usize).map_err(|()| cut())?;
-    Ok((machine, table.iter().map(headers::segment).collect()))
+    let (mut segments, width) = (Vec::new(), size_of::<RawSegment>() as u64);
+    for first in (0..count).step_by(SEGMENTS_PER_READ as usize) {
+        let len = SEGMENTS_PER_READ.min(count - first);
+        let table = read(header.e_phoff(LittleEndian).saturating_add(first * width), len * width)?;
+        let (table, _) = object::slice_from_bytes(&table, len as usize).map_err(|()| cut())?;
+        segments.extend(table.iter().map(headers::segment));
+        let is_memory = |it: &&Segment| it.kind == elf::PT_LOAD || it.kind.0 == MEMORY_TAGS;
+        let others = len - segments[first as usize..].iter().filter(is_memory).count() as u64;
+        if others > SEGMENTS_PER_READ / 2 {
+            return Err(Error::Corrupt("it has fewer segments than it says"));
+        }
+    }
+    Ok((machine, segments))
 }
 
 /// qemu lists no files. The program's place follows from where its entry point was.

@@ -1,6 +1,7 @@
 //! The notes of a core. Their layouts are the same on both machines, but for the registers.
 
 use std::ffi::OsStr;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 
 use object::{LittleEndian, elf};
@@ -10,6 +11,8 @@ use crate::machine::Machine;
 use crate::snapshot::{MappedFile, ThreadState};
 use crate::{Signal, Thread};
 
+/// The largest is the list of files, which the kernel keeps under 16 MiB.
+const MAX_NOTE_SIZE: u64 = 64 << 20;
 const AT_ENTRY: u64 = 9;
 const AT_SYSINFO_EHDR: u64 = 33;
 /// What a debugger that wrote a core saw when it attached.
@@ -31,8 +34,24 @@ pub struct Notes {
 }
 
 impl Notes {
+    /// Takes the notes before the first damaged one, and says how many bytes it read.
+    pub fn read(&mut self, machine: Machine, mut segment: impl Read) -> io::Result<u64> {
+        let (mut note, mut total) = (Vec::new(), 0);
+        loop {
+            note.clear();
+            total += segment.by_ref().take(12).read_to_end(&mut note)? as u64;
+            let padded = |at| field(&note, at, 4).unwrap_or(0).next_multiple_of(4);
+            let (name, contents) = (padded(0), padded(4));
+            if name == 0 || name + contents > MAX_NOTE_SIZE {
+                return Ok(total);
+            }
+            total += segment.by_ref().take(name + contents).read_to_end(&mut note)? as u64;
+            self.add(machine, &note);
+        }
+    }
+
     /// A note that is too short is passed over.
-    pub fn add(&mut self, machine: Machine, bytes: &[u8]) {
+    fn add(&mut self, machine: Machine, bytes: &[u8]) {
         let owners = [elf::ELF_NOTE_CORE, elf::ELF_NOTE_LINUX];
         for note in headers::notes(bytes).filter(|note| owners.contains(&note.name())) {
             let bytes = note.desc();

@@ -67,7 +67,7 @@ pub fn place(
     mut representatives: Vec<NodeId>,
     names: Vec<u64>,
 ) -> Result<Plan> {
-    let importers = importers(input, graph);
+    let importers = importers(input, graph)?;
     let mut items = Items::collect(input, graph, &representatives, &importers);
     meanings::flag_ambiguous_items(input, graph, &representatives, &names, &mut items)?;
     drop(names);
@@ -115,18 +115,20 @@ pub fn place(
 }
 
 /// For each unit, the compile units that see it: itself, or those that import it by any path.
-fn importers(input: &Input, graph: &Graph) -> Vec<Vec<u32>> {
+fn importers(input: &Input, graph: &Graph) -> Result<Vec<Vec<u32>>> {
     let mut importers = vec![Vec::new(); input.units.len()];
-    for (viewer, _) in (0..).zip(&input.units).filter(|(_, unit)| unit.role != Role::Partial) {
-        let mut pending = vec![viewer as usize];
+    for (viewer, source) in (0..).zip(&input.units).filter(|(_, unit)| unit.role != Role::Partial) {
+        let (mut pending, mut steps) = (vec![viewer as usize], 0);
         while let Some(unit) = pending.pop() {
             if importers[unit].last() != Some(&viewer) {
                 importers[unit].push(viewer);
                 pending.extend(&graph.imports[unit]);
+                steps += graph.imports[unit].len();
             }
         }
+        input.program(source).allowance.spend(steps)?;
     }
-    importers
+    Ok(importers)
 }
 
 /// Adds the input's units to the output, but for the partial units that nothing is left in.

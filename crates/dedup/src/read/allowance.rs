@@ -41,7 +41,7 @@ impl Allowance {
     pub fn check(&self) -> Result<()> {
         match self.spent.load(Relaxed) <= self.limit {
             true => Ok(()),
-            false => Err(unsupported!("too many of its lists, tables or strings overlap")),
+            false => Err(unsupported!("too many of its lists, tables, strings or imports overlap")),
         }
     }
 }

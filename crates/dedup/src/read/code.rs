@@ -14,7 +14,8 @@ pub struct AddressRange {
 }
 
 pub struct CodeMap {
-    regions: Vec<Region>,
+    /// In order, where each region starts, and the last address that it or an earlier one holds.
+    reaches: Vec<(u64, u64)>,
     lowest_code: u64,
 }
 
@@ -22,7 +23,14 @@ impl CodeMap {
     pub fn new(regions: &[Region]) -> Self {
         let code = regions.iter().filter(|region| region.executable && region.size > 0);
         let lowest_code = code.map(|region| region.address).min().unwrap_or(0);
-        CodeMap { regions: regions.to_vec(), lowest_code }
+        let filled = regions.iter().filter(|region| region.size > 0);
+        let mut reaches: Vec<_> =
+            filled.map(|it| (it.address, it.address.saturating_add(it.size - 1))).collect();
+        reaches.sort_unstable();
+        for index in 1..reaches.len() {
+            reaches[index].1 = reaches[index].1.max(reaches[index - 1].1);
+        }
+        CodeMap { reaches, lowest_code }
     }
 
     pub fn is_below_code(&self, address: u64) -> bool {
@@ -47,6 +55,23 @@ impl CodeMap {
     }
 
     fn is_allocated(&self, address: u64) -> bool {
-        self.regions.iter().any(|region| address.wrapping_sub(region.address) < region.size)
+        let started = self.reaches.partition_point(|&(start, _)| start <= address);
+        self.reaches[..started].last().is_some_and(|&(_, last)| address <= last)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn regions_may_be_nested_empty_or_out_of_order() {
+        let regions = [(30, 2), (12, 1), (25, 0), (10, 10)];
+        let map = CodeMap::new(&regions.map(|(address, size)| Region {
+            address,
+            size,
+            executable: false,
+        }));
+        assert!((0..40).filter(|&address| map.is_allocated(address)).eq((10..20).chain(30..32)));
     }
 }

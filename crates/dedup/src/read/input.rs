@@ -75,6 +75,11 @@ impl<'a> Input<'a> {
         self.programs.iter().for_each(|program| program.sections.release_pages());
     }
 
+    /// Fails if [`Self::text_identity`] may have given up on some strings.
+    pub fn check_allowances(&self) -> Result<()> {
+        self.programs.iter().try_for_each(|program| program.allowance.check())
+    }
+
     /// Whether there are several programs, which may share a common file.
     #[inline]
     pub fn is_package(&self) -> bool {
@@ -140,8 +145,8 @@ impl<'a> Input<'a> {
     pub fn text(&self, unit: &Unit<'a>, text: &Attribute) -> Result<Option<&'a [u8]>> {
         match text.form {
             DW_FORM_string => Ok(Some(unit.bytes(text))),
-            DW_FORM_strp => self.program(unit).strings.get(text.value).map(Some),
-            DW_FORM_line_strp => self.program(unit).strings.get_path(text.value).map(Some),
+            DW_FORM_strp => self.program(unit).name(text.value).map(Some),
+            DW_FORM_line_strp => self.program(unit).path(text.value).map(Some),
             _ => Ok(None),
         }
     }

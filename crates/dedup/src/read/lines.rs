@@ -81,9 +81,7 @@ impl<'a> LineTable<'a> {
         let offset = self.offset;
         let text = |value| match value {
             AttributeValue::<Reader>::String(text) => Ok(text.slice()),
-            AttributeValue::DebugLineStrRef(at) => {
-                input.program(unit).strings.get_path(at.0 as u64)
-            }
+            AttributeValue::DebugLineStrRef(at) => input.program(unit).path(at.0 as u64),
             _ => Err(unsupported!("the line table at {offset:#x} takes paths from .debug_str")),
         };
         if header.version() < 5 {

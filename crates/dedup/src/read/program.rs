@@ -8,9 +8,13 @@ use gimli::Endianity;
 
 use super::strings::Strings;
 use super::{Allowance, CodeMap, Cursor};
+use crate::error::Result;
 
 /// How far apart the positions of two programs are. No section comes near this size.
 pub const PROGRAM_SPAN: u64 = 1 << 48;
+
+/// Sound files name one long string from many units, and it is only hashed.
+const NAME_BYTES_PER_READ: usize = 64;
 
 pub struct Program<'a> {
     pub sections: &'a Sections<'a>,
@@ -26,6 +30,28 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn cursor(&self, section: &str, offset: u64) -> Cursor<'a> {
         Cursor::at(self.sections.get(section), offset, self.sections.endian.is_big_endian())
+    }
+
+    /// A string of `.debug_str`.
+    #[inline]
+    pub fn name(&self, offset: u64) -> Result<&'a [u8]> {
+        self.allowance.check()?;
+        let name = self.strings.get(offset);
+        let read = name.as_ref().map_or_else(|_| self.rest(".debug_str", offset), |it| it.len());
+        self.allowance.spend(read / NAME_BYTES_PER_READ).and(name)
+    }
+
+    /// A string of `.debug_line_str`.
+    pub fn path(&self, offset: u64) -> Result<&'a [u8]> {
+        self.allowance.check()?;
+        let path = self.strings.get_path(offset);
+        let read =
+            path.as_ref().map_or_else(|_| self.rest(".debug_line_str", offset), |it| it.len());
+        self.allowance.spend(read).and(path)
+    }
+
+    fn rest(&self, section: &str, offset: u64) -> usize {
+        self.sections.get(section).len().saturating_sub(offset as usize)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finds the output entry that a reference of the input now leads to.
 
+use hashbrown::HashMap;
+
 use super::{EntryKey, Shared};
 use crate::error::{Result, corrupt};
 use crate::graph::{Flags, Kept, NodeId};
@@ -20,15 +22,15 @@ pub struct Targets<'w, 'a> {
     recent_unit: usize,
     /// Recent answers, by the low bits of the position. Most questions repeat one.
     recent: Box<[(u64, Found)]>,
-    /// A node that was merged, with the offsets of its entries and of its representative's.
-    aligned: (NodeId, Vec<u32>, Vec<u32>),
+    /// For nodes that were merged, the offsets of their entries and of their representatives'.
+    aligned: HashMap<NodeId, [Vec<u32>; 2]>,
     callees: Vec<NodeId>,
 }
 
 impl<'w, 'a> Targets<'w, 'a> {
     pub fn new(shared: &'w Shared<'w, 'a>, home: u32) -> Self {
         let unit = &shared.plan.units[home as usize];
-        let aligned = (NodeId::MAX, Vec::new(), Vec::new());
+        let aligned = HashMap::new();
         let slots = (unit.weight as usize / 16).clamp(16, MOST_RECENT).next_power_of_two();
         let recent = vec![(u64::MAX, Found { key: EntryKey::root(0), home }); slots].into();
         Targets { shared, home, recent_unit: unit.source, recent, aligned, callees: Vec::new() }
@@ -101,12 +103,15 @@ impl<'w, 'a> Targets<'w, 'a> {
     /// Equal nodes have the same entries, but may spell them in more or fewer bytes.
     fn align(&mut self, id: NodeId, written: NodeId, depth: u32) -> Result<u32> {
         let Shared { input, graph, .. } = *self.shared;
-        if self.aligned.0 != id {
-            self.aligned =
-                (id, graph.entry_depths(input, id)?, graph.entry_depths(input, written)?);
+        if !self.aligned.contains_key(&id) {
+            let allowance = &input.program(&input.units[graph.unit_of(id)]).allowance;
+            allowance.check()?;
+            let own = graph.entry_depths(input, id)?;
+            allowance.spend(own.len())?;
+            self.aligned.insert(id, [own, graph.entry_depths(input, written)?]);
         }
-        let index = self.aligned.1.binary_search(&depth).ok();
-        let aligned = index.and_then(|index| self.aligned.2.get(index).copied());
+        let [own, kept] = &self.aligned[&id];
+        let aligned = own.binary_search(&depth).ok().and_then(|index| kept.get(index).copied());
         aligned.ok_or_else(|| corrupt!("a reference leads to the middle of an entry"))
     }
 }

@@ -52,7 +52,7 @@ impl Table {
     pub fn parse(section: &LazySection, offset: u64, encoding: Encoding) -> Result<Self> {
         let mut table = Self { encoding, all: Vec::new(), specs: Vec::new(), steps: Vec::new() };
         let mut parsed = 0;
-        section.parse(offset, |cursor| {
+        section.parse_terminated(offset, 0, |cursor| {
             cursor.seek(parsed);
             while table.parse_one(cursor) {
                 parsed = cursor.position();

@@ -115,12 +115,12 @@ impl DebugFile {
             }
             ControlFlow::Continue(())
         });
-        let (mut ranges, mut outcome) = (Vec::new(), Ok(()));
+        let (mut ranges, mut tables, mut outcome) = (Vec::new(), HashSet::new(), Ok(()));
         for offset in self.unit_offsets() {
             let offset = offset?;
             if !listed.contains(&offset) {
                 // A damaged unit must not hide those after it.
-                outcome = outcome.and(self.unit_ranges(offset, &mut ranges));
+                outcome = outcome.and(self.unit_ranges(offset, &mut ranges, &mut tables));
             }
             if ranges.drain(..).try_for_each(|range| offer(range, offset)).is_break() {
                 return Ok(());
@@ -129,7 +129,13 @@ impl DebugFile {
         outcome
     }
 
-    fn unit_ranges(&self, offset: u64, ranges: &mut Vec<Range<u64>>) -> Result<()> {
+    /// The rows of the line `tables` that have been read belong to earlier units.
+    fn unit_ranges(
+        &self,
+        offset: u64,
+        ranges: &mut Vec<Range<u64>>,
+        tables: &mut HashSet<Option<u64>>,
+    ) -> Result<()> {
         let header =
             Header::parse(self.section(SectionId::DebugInfo), SectionId::DebugInfo, offset)?;
         if header.holds_a_type() || header.kind == dw::DW_UT_partial || header.root == header.end {
@@ -141,6 +147,7 @@ impl DebugFile {
             root.code_ranges(ranges)
         } else if root.tag() != dw::DW_TAG_partial_unit
             && let Some(lines) = unit.lines()?
+            && tables.insert(unit.data.line_table)
         {
             lines.code_ranges(ranges)
         } else {

@@ -178,7 +178,7 @@ impl<'d> Entry<'d> {
             }
         }
         if let Some(list) = list {
-            return self.unit.range_list(list, ranges);
+            return self.unit.range_list(list, self.offset, ranges);
         }
         let Some((low, high)) = low.zip(high) else { return Ok(()) };
         let start = self.unit.address(low)?;

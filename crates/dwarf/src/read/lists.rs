@@ -24,10 +24,15 @@ mod kind {
 const ELSEWHERE: Range<u64> = 0..u64::MAX;
 
 impl<'d> Unit<'d> {
-    pub(super) fn range_list(self, list: Value, ranges: &mut Vec<Range<u64>>) -> Result<()> {
+    pub(super) fn range_list(
+        self,
+        list: Value,
+        entry: u64,
+        ranges: &mut Vec<Range<u64>>,
+    ) -> Result<()> {
         let (section, offset) = self.locate_list(list, false)?;
         let before = ranges.len();
-        section.parse(offset, |cursor| {
+        section.parse_terminated(offset, entry, |cursor| {
             ranges.truncate(before);
             self.read_list::<false>(cursor, |range, _| ranges.push(range))
         })
@@ -40,12 +45,13 @@ impl<'d> Unit<'d> {
             return Ok(vec![(ELSEWHERE, expression)]);
         }
         let (section, offset) = self.locate_list(location, true)?;
-        section.parse(offset, |cursor| {
-            let mut found = Vec::new();
-            self.read_list::<true>(cursor, |range, expression| found.push((range, expression)))?;
-            found.sort_by_key(|(range, _)| *range == ELSEWHERE);
-            Ok(found)
-        })
+        let mut found = Vec::new();
+        section.parse_terminated(offset, 0, |cursor| {
+            found.clear();
+            self.read_list::<true>(cursor, |range, expression| found.push((range, expression)))
+        })?;
+        found.sort_by_key(|(range, _)| *range == ELSEWHERE);
+        Ok(found)
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod line;
 mod lists;
 mod lookup;
 mod memo;
+mod overlap;
 mod prefetch;
 mod section;
 mod split;

@@ -9,6 +9,7 @@ use dwindle_elf::{Cache, ElfFile, LazyBytes, Section};
 pub use gimli::SectionId;
 
 use super::cursor::Cursor;
+use super::overlap::Allowance;
 use super::{Damage, Error, Result};
 
 /// A smaller section inflates about as quickly as its checkpoints load.
@@ -26,6 +27,7 @@ pub struct LazySection {
     store: OnceLock<Result<Store>>,
     expects_many: AtomicBool,
     checkpoints_saved: AtomicUsize,
+    pub(super) allowance: Allowance,
 }
 
 enum Store {
@@ -49,8 +51,17 @@ impl LazySection {
         let index = named(elf, name).min_by_key(|(_, it)| it.is_in_group()).map(|(index, _)| index);
         let is_large = index.is_some_and(|index| elf.sections()[index].size >= MIN_CACHED_SIZE);
         let cache = cache.filter(|_| is_large).cloned();
-        let (store, expects_many, checkpoints_saved) = Default::default();
-        Self { name, elf: elf.clone(), index, cache, store, expects_many, checkpoints_saved }
+        let (store, expects_many, checkpoints_saved, allowance) = Default::default();
+        Self {
+            name,
+            elf: elf.clone(),
+            index,
+            cache,
+            store,
+            expects_many,
+            checkpoints_saved,
+            allowance,
+        }
     }
 
     fn header(&self) -> Option<&Section> {

@@ -14,6 +14,9 @@ use crate::{ElfFile, Error, Result};
 /// MiniDebugInfo is a symbol table. The largest real ones are a few dozen megabytes.
 const MAX_MINI_DEBUG_INFO: u64 = 1 << 30;
 
+/// Linkers write a few. Each could span the whole file.
+const MAX_NOTE_SEGMENTS: usize = 64;
+
 /// `.gnu_debuglink`.
 pub(super) struct DebugLink<'a> {
     pub name: &'a Path,
@@ -31,7 +34,7 @@ impl ElfFile {
         let sections = self.sections().iter().filter(|section| section.kind == elf::SHT_NOTE);
         let sections = sections.map(|section| (self.raw_bytes(section), section.alignment));
         let segments = self.segments().iter().filter(|segment| segment.kind == elf::PT_NOTE);
-        let segments = segments.filter_map(|segment| {
+        let segments = segments.take(MAX_NOTE_SEGMENTS).filter_map(|segment| {
             Some((
                 self.bytes().get(segment.offset as usize..)?.get(..segment.file_size as usize)?,
                 4,

@@ -17,13 +17,16 @@ impl View {
         let members = vec![0; root.program.unit_count().div_ceil(64) as usize];
         let mut view = Self { units: Vec::new(), common_imports: Vec::new(), members };
         view.add(root.tree.unit);
-        let mut next = 0;
+        let (mut next, mut steps) = (0, 0);
         while let Some(&unit) = view.units.get(next) {
             let tree = if next == 0 { root.tree } else { root.program.root(unit)?.tree };
             tree.imports.iter().for_each(|&imported| view.add(imported));
             view.common_imports.extend(&tree.common_imports);
+            steps += tree.imports.len() + tree.common_imports.len();
             next += 1;
         }
+        let spent = root.program.patience.spend(steps);
+        spent.map_err(|cause| root.program.error(root.tree.unit, cause))?;
         view.common_imports.sort_unstable();
         view.common_imports.dedup();
         Ok(view)

@@ -130,13 +130,11 @@ fn is_shell(entry: Entry) -> Result<bool> {
     if !entry.is(Kind::Aggregate) || !entry.is_plain_declaration() {
         return Ok(false);
     }
-    for mut member in entry.members().filter(|it| !it.is(Kind::Nameless)) {
-        // Computing names rules out a cycle.
-        member.names()?;
-        while let Some(link) = member.link().filter(|_| member.is_item() && !member.is(Kind::Root))
-        {
-            member = member.follow(link)?;
-        }
+    for member in entry.members().filter(|it| !it.is(Kind::Nameless)) {
+        let member = member.end_of_chain(|it| {
+            let link = it.link().filter(|_| it.is_item() && !it.is(Kind::Root));
+            link.map(|link| it.follow(link)).transpose()
+        })?;
         if member.owner().names()?.path != entry.names()?.path {
             return Ok(false);
         }

@@ -86,7 +86,7 @@ impl Unit<'_> {
     /// Readers trust these fields even where no row depends on them.
     pub(super) fn line_header_flaw(&self) -> Option<&'static str> {
         const OPERAND_COUNTS: [u8; 12] = [0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1];
-        let header = self.inner.line_program.as_ref()?.header();
+        let header = self.lines.as_ref()?.header();
         let mut counts = header.standard_opcode_lengths().iter().zip(OPERAND_COUNTS);
         let directories = header.include_directories().len() + usize::from(header.version() < 5);
         if counts.any(|(&stated, count)| stated != count) {
@@ -105,9 +105,10 @@ impl Unit<'_> {
     /// The sequences that describe live code, sorted.
     pub fn line_sequences(&self) -> Result<Vec<Sequence>, Fault> {
         let mut sequences = Vec::new();
-        let Some(header) = self.inner.line_program.as_ref().map(|lines| lines.header()) else {
+        let Some(header) = self.lines.as_ref().map(|lines| lines.header()) else {
             return Ok(sequences);
         };
+        self.program.patience.spend(header.raw_program_buf().len())?;
         let encoding = header.line_encoding();
         let fresh = || Registers { is_live: self.is_code(0), ..Registers::new(encoding) };
         let mut now = fresh();

@@ -138,10 +138,9 @@ impl Entry<'_> {
             target = target.follow(wrapped)?;
         }
         if attribute == gimli::DW_AT_specification {
-            // A relay has the names of its target, and computing those rules out a cycle.
-            while target.is_relay()? {
-                target = target.follow(target.references()[0])?;
-            }
+            target = target.end_of_chain(|it| {
+                it.is_relay()?.then(|| it.follow(it.references()[0])).transpose()
+            })?;
         }
         let node = target.node();
         let may_be_ghost = node.flags.has_any(Flags::DETACHABLE) && !node.is_nameless();

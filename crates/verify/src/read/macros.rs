@@ -15,6 +15,8 @@ use super::unit::Value;
 use crate::digest::{mix, mix_all, of_bytes};
 use crate::error::Fault;
 
+const STEPS_PER_ENTRY: usize = 4;
+
 /// The tables read so far that mean the same in every unit.
 pub type SharedMacros = RwLock<HashMap<Table, Run>>;
 
@@ -72,7 +74,7 @@ impl<'a> Unit<'a> {
         header.skip(offset.saturating_add(2))?;
         let flags = header.read_u8()?;
         let format = if flags & 1 == 0 { Format::Dwarf32 } else { Format::Dwarf64 };
-        let own = self.inner.line_program.as_ref().map(|lines| lines.header().offset().0);
+        let own = self.lines.as_ref().map(|lines| lines.header().offset().0);
         if flags & 2 != 0 && own != Some(header.read_offset(format)?) {
             return Err(Fault::Invalid("its macros name the line table of another unit"));
         }
@@ -86,7 +88,9 @@ impl<'a> Unit<'a> {
         let mut known: HashMap<Table, Run> = [((false, offset), looped)].into_iter().collect();
         let mut importers = Vec::new();
         let (mut table, mut entries, mut run) = ((false, offset), entries, Run::EMPTY);
+        let mut steps = 0;
         loop {
+            steps += STEPS_PER_ENTRY;
             let imported = match entries.next()? {
                 Some(MacroEntry::Import { offset }) => (table.0, offset.0),
                 Some(MacroEntry::ImportSup { offset }) if self.program.common.is_some() => {
@@ -97,6 +101,7 @@ impl<'a> Unit<'a> {
                     continue;
                 }
                 None => {
+                    self.program.patience.spend(std::mem::take(&mut steps))?;
                     let Some(importer) = importers.pop() else { return Ok(run) };
                     let finished = run;
                     known.insert(table, finished);
@@ -114,6 +119,7 @@ impl<'a> Unit<'a> {
             if let Some(next) = known.get(&imported).copied().or_else(everywhere) {
                 run.append(next);
             } else {
+                self.program.patience.spend(std::mem::take(&mut steps))?;
                 known.insert(imported, looped);
                 importers.push((table, entries, run));
                 let file = self.program.common.filter(|_| imported.0).unwrap_or(self.program);
@@ -124,9 +130,12 @@ impl<'a> Unit<'a> {
     }
 
     fn macro_entry(&self, entry: MacroEntry<Reader<'a>>, is_common: bool) -> Result<Run, Fault> {
-        let with_text = |opcode, line, text| {
+        let with_text = |opcode, line, text: MacroString<Reader<'a>>| {
             let value = match text {
-                MacroString::Direct(text) => Value::String(text),
+                MacroString::Direct(text) => {
+                    self.program.patience.spend_on_text(&text)?;
+                    Value::String(text)
+                }
                 MacroString::StringPointer(offset) if is_common => Value::DebugStrRefSup(offset),
                 MacroString::StringPointer(offset) => Value::DebugStrRef(offset),
                 MacroString::IndirectStringPointer(index) => Value::DebugStrOffsetsIndex(index),
@@ -146,6 +155,7 @@ impl<'a> Unit<'a> {
                 Ok(Run::single(mix(5, offset.0 as u64), false))
             }
             MacroEntry::VendorExt { numeric, string } => {
+                self.program.patience.spend_on_text(&string)?;
                 Ok(Run::single(mix_all([6, numeric, of_bytes(&string)]), false))
             }
         }

@@ -18,6 +18,7 @@ mod plan;
 mod program;
 mod roles;
 mod strings;
+mod tables;
 mod tree;
 mod unit;
 

@@ -9,6 +9,8 @@ use crate::error::Result;
 
 /// Scopes and links that are longer than this are taken for a cycle.
 const MAX_CHAIN: usize = 1 << 16;
+/// Real chains of declarations and origins have a few links, and each entry on one follows it.
+const MAX_LINKS: usize = 64;
 /// How many pointers and qualifiers a label looks through.
 const LABEL_DEPTH: usize = 8;
 
@@ -187,6 +189,17 @@ impl<'a> Entry<'a> {
             entry = next;
         }
         Ok(digest)
+    }
+
+    /// The end of the chain of declarations or origins along which `next` leads.
+    #[inline]
+    pub fn end_of_chain(self, next: impl Fn(Self) -> Result<Option<Self>>) -> Result<Self> {
+        let mut entry = self;
+        for _ in 0..=MAX_LINKS {
+            let Some(further) = next(entry)? else { return Ok(entry) };
+            entry = further;
+        }
+        Err(self.error("a chain of declarations or origins has over 64 links"))
     }
 
     /// Whether this entry says nothing but where its declaration is.

@@ -41,7 +41,7 @@ impl Unit<'_> {
         let Some(path) = self.path(number, spelling)? else {
             return Ok(mix(NO_SUCH_FILE, number));
         };
-        let file = self.inner.line_program.as_ref().and_then(|lines| lines.header().file(number));
+        let file = self.lines.as_ref().and_then(|lines| lines.header().file(number));
         let (Spelling::Exact, Some(file)) = (spelling, file) else {
             return Ok(of_bytes(&path));
         };
@@ -50,7 +50,7 @@ impl Unit<'_> {
     }
 
     pub(super) fn path(&self, number: u64, spelling: Spelling) -> Result<Option<Vec<u8>>, Fault> {
-        let Some(header) = self.inner.line_program.as_ref().map(|lines| lines.header()) else {
+        let Some(header) = self.lines.as_ref().map(|lines| lines.header()) else {
             return Ok(None);
         };
         let Some(file) = header.file(number).filter(|_| number != 0 || header.version() >= 5)

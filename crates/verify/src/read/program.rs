@@ -1,18 +1,19 @@
 //! One file's units, in one space of positions.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use dwindle_dwarf::{Reader, Sections};
-use gimli::{AbbreviationsCacheStrategy, Dwarf, UnitHeader, UnitType};
+use gimli::{Dwarf, UnitHeader, UnitType};
 use rayon::prelude::*;
 
 use super::liveness::Liveness;
 use super::macros::SharedMacros;
 use super::patience::Patience;
 use super::strings::Strings;
+use super::tables::{Opened, open_alike, share_abbreviations};
 use super::{Entry, Linked, Links, Tree, Unit, lower};
 use crate::error::{Error, Fault, Result, Side};
 
@@ -38,8 +39,8 @@ pub struct Program<'data> {
     pub positions: Range<Position>,
     pub(super) strings: Strings<'data>,
     pub(super) macros: SharedMacros,
-    /// For range lists and location lists.
-    pub(super) patience: Patience,
+    /// For all but the abbreviations and `strings`.
+    pub patience: Patience,
     first_unit: u32,
     /// One for each unit, and the position after the last.
     starts: Vec<Position>,
@@ -52,6 +53,8 @@ struct Slot<'data> {
     // The default for the offset type would make the lifetime invariant.
     header: UnitHeader<Reader<'data>, usize>,
     is_partial: bool,
+    /// Another unit whose root is the same.
+    twin: Option<Arc<Opened<'data>>>,
     rank: u32,
     releases: u8,
     /// Filled only for units that others import or point into.
@@ -66,11 +69,16 @@ impl<'data> Program<'data> {
         common: Option<&'data Program<'data>>,
     ) -> Result<Self> {
         let mut dwarf = sections.dwarf();
-        dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
+        share_abbreviations(&mut dwarf).map_err(|cause| Error::Section {
+            side,
+            section: ".debug_abbrev",
+            cause,
+        })?;
         if let Some(common) = common {
             dwarf.set_sup(common.sections.dwarf());
         }
-        let mut units = slots(side, &dwarf)?;
+        let patience = Patience::for_size(sections.total_size());
+        let mut units = slots(side, &dwarf, &patience)?;
         let start = common.map_or(0, Program::end);
         let (mut starts, mut units_by_stride) = (vec![start], Vec::new());
         let (mut length, mut rank) = (0, 0);
@@ -90,7 +98,7 @@ impl<'data> Program<'data> {
             positions: start..start + sections.get(".debug_info").len() as u64,
             strings: Strings::new(sections.get(".debug_str")),
             macros: Default::default(),
-            patience: Patience::for_size(sections.total_size()),
+            patience,
             first_unit: common.map_or(0, Program::unit_count),
             starts,
             units_by_stride,
@@ -130,6 +138,10 @@ impl<'data> Program<'data> {
 
     pub fn header(&self, unit: u32) -> &UnitHeader<Reader<'data>> {
         &self.slot(unit).header
+    }
+
+    pub(super) fn twin(&self, unit: u32) -> Option<&Opened<'data>> {
+        self.slot(unit).twin.as_deref()
     }
 
     pub fn start(&self, unit: u32) -> Position {
@@ -257,20 +269,32 @@ impl Unit<'_> {
     }
 }
 
-fn slots<'data>(side: Side, dwarf: &Dwarf<Reader<'data>>) -> Result<Vec<Slot<'data>>> {
+fn slots<'data>(
+    side: Side,
+    dwarf: &Dwarf<Reader<'data>>,
+    patience: &Patience,
+) -> Result<Vec<Slot<'data>>> {
     let fail = |section| move |cause| Error::Section { side, section, cause: Fault::from(cause) };
     let info = dwarf.units().map(|header| header.map_err(fail(".debug_info")));
     let types = dwarf.type_units().map(|header| header.map_err(fail(".debug_types")));
     let headers: Vec<_> = info.chain(types).collect::<Result<_>>()?;
     let slot = |header| Slot {
         is_partial: side == Side::Common || is_partial(dwarf, &header),
+        twin: None,
         rank: 0,
         releases: 0,
         header,
         tree: OnceLock::new(),
         links: OnceLock::new(),
     };
-    Ok(headers.into_par_iter().map(slot).collect())
+    let mut slots: Vec<_> = headers.into_par_iter().map(slot).collect();
+    let borrows = |it: &Slot| it.is_partial || matches!(it.header.type_(), UnitType::Type { .. });
+    let borrowers = slots.iter().enumerate().filter(|(_, slot)| borrows(slot));
+    let borrowers: Vec<_> = borrowers.map(|(index, slot)| (index, slot.header)).collect();
+    for (index, twin) in open_alike(dwarf, &borrowers, patience) {
+        slots[index].twin = Some(twin);
+    }
+    Ok(slots)
 }
 
 /// Before DWARF 5 only the root's tag tells. A unit that cannot be read fails later, when opened.

@@ -1,12 +1,14 @@
 //! An open unit: what it takes to give meaning to the values in its entries.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use dwindle_dwarf::Reader;
-use gimli::{AttributeValue, DebuggingInformationEntry, Range};
+use gimli::{AttributeValue, DebuggingInformationEntry, IncompleteLineProgram, Range};
 
 use super::attributes::Name;
 use super::strings::of_text;
+use super::tables::Opened;
 use super::{Position, Program};
 use crate::digest::mix;
 use crate::error::{Error, Fault};
@@ -21,6 +23,7 @@ pub struct Unit<'a> {
     pub index: u32,
     pub start: Position,
     pub inner: gimli::Unit<Reader<'a>, usize>,
+    pub(super) lines: Option<Arc<IncompleteLineProgram<Reader<'a>, usize>>>,
     /// By file number, the digests of a path's key and of its spelling: 0 until first used.
     pub(super) files: Vec<[Cell<u64>; 2]>,
 }
@@ -31,13 +34,17 @@ impl<'a> Unit<'a> {
         if i32::try_from(header.length_including_self()).is_err() {
             return Err(Fault::Invalid("it is larger than the limit of 2 GiB"));
         }
-        let inner = program.dwarf.unit(header)?;
-        let file_count = inner.line_program.as_ref().map_or(0, |it| it.header().file_names().len());
+        let Opened { unit: inner, lines } = match program.twin(index) {
+            Some(twin) => twin.lend(&program.dwarf, header, &program.patience)?,
+            None => Opened::new(&program.dwarf, header, &program.patience)?,
+        };
+        let file_count = lines.as_ref().map_or(0, |it| it.header().file_names().len());
         Ok(Self {
             program,
             index,
             start: program.start(index),
             inner,
+            lines,
             files: vec![Default::default(); file_count + 1],
         })
     }
@@ -67,7 +74,8 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn string(&self, value: Value<'a>) -> Result<&'a [u8], Fault> {
-        Ok(self.program.dwarf.attr_string(&self.inner, value)?.slice())
+        let text = self.program.dwarf.attr_string(&self.inner, value)?.slice();
+        self.program.patience.spend_on_text(text).map(|()| text)
     }
 
     /// A string value, shortened and safe to print.

@@ -5,6 +5,7 @@ mod corruption;
 mod indexes;
 mod mutation;
 mod notation;
+mod overlap;
 mod programs;
 mod rewrites;
 mod sharing;
