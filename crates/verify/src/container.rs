@@ -10,6 +10,8 @@ use object::elf;
 use crate::intervals::Intervals;
 use crate::{Difference, Input};
 
+/// A real file has one that may move, and each could span the whole file.
+const MAX_MOVED_SEGMENTS: usize = 64;
 /// What ends a kernel module's signature, after a header whose last field is its length.
 const SIGNATURE_END: &[u8] = b"~Module signature appended~\n";
 const SIGNATURE_HEADER_SIZE: usize = 12;
@@ -46,17 +48,18 @@ fn has_same_program_headers(old: Container, new: Container) -> bool {
     };
     let (size, word) = (old.header_half(1).max(1) as usize, old.word());
     let segments = old.file().segments().iter().zip(new.file().segments());
-    let mut records = before.chunks(size).zip(after.chunks(size)).zip(segments);
-    records.all(|((before, after), (from, to))| {
+    let records = before.chunks(size).zip(after.chunks(size)).zip(segments);
+    let mut moved = records.filter(|((before, after), _)| before != after).enumerate();
+    moved.all(|(index, ((before, after), (from, to)))| {
         let range = |offset: u64| offset..offset.saturating_add(from.file_size);
         let is_held = |it: &Section| !it.is_allocated() && stored(it) == Some(range(from.offset));
         // `p_offset` is the second word.
-        before == after
-            || (before.get(..word) == after.get(..word)
-                && before.get(2 * word..) == after.get(2 * word..)
-                && from.kind != elf::PT_LOAD
-                && old.file().sections().iter().any(is_held)
-                && old.bytes(range(from.offset)) == new.bytes(range(to.offset)))
+        index < MAX_MOVED_SEGMENTS
+            && before.get(..word) == after.get(..word)
+            && before.get(2 * word..) == after.get(2 * word..)
+            && from.kind != elf::PT_LOAD
+            && old.file().sections().iter().any(is_held)
+            && old.bytes(range(from.offset)) == new.bytes(range(to.offset))
     })
 }
 

@@ -106,3 +106,23 @@ fn link_to_a_new_common_file_is_followed() {
         assert_ne!(lost(&changed), []);
     }
 }
+
+#[test]
+fn only_a_few_segments_may_follow_their_section() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    let file = ElfFile::open(scratch.compile("gcc", C, "program")).unwrap();
+    let comment = file.section(".comment").unwrap();
+    let mut start = [file.bytes(), file.raw_bytes(comment)].concat();
+    let table = start.len().next_multiple_of(8);
+    start.resize(table, 0);
+    start[32..40].copy_from_slice(&(table as u64).to_le_bytes());
+    for (count, is_change) in [(3u16, false), (1000, true)] {
+        start[56..58].copy_from_slice(&count.to_le_bytes());
+        for (name, offset) in [("old", comment.offset), ("new", file.bytes().len() as u64)] {
+            let note = [4, offset, 0, 0, comment.size, 0, 1].map(u64::to_le_bytes).concat();
+            scratch.write(name, [&start[..], &note.repeat(count.into())].concat());
+        }
+        assert_eq!(report(&scratch, "old", "new").contains("program headers"), is_change);
+    }
+}
