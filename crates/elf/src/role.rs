@@ -110,6 +110,14 @@ impl ElfFile {
         } else if self.sections().is_empty() {
             return Err(Error::Unsupported("it has no section table".into()));
         }
+        // Such a table must stay readable as it is.
+        let symbols = self.sections().iter().filter(|section| section.kind == elf::SHT_SYMTAB);
+        let tables = symbols.map(|symbols| symbols.link as usize).chain([self.names_index]);
+        if let Some(table) =
+            tables.filter_map(|at| self.sections().get(at)).find(|it| it.is_debug())
+        {
+            return Err(Error::Corrupt(format!("{} holds the names of other parts", table.name)));
+        }
         let mut stored: Vec<_> =
             self.sections().iter().filter(|section| !section.file_range().is_empty()).collect();
         stored.sort_by_key(|section| section.offset);

@@ -48,3 +48,16 @@ fn file_without_a_section_table_gets_no_new_sections() {
     bytes[40..48].fill(0);
     assert_eq!(rewrite_in_every_way(&scratch.write("bare", bytes)), 2);
 }
+
+#[test]
+fn table_of_names_is_never_taken_for_debug_info() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    scratch.sample("gcc -g", "program");
+    for table in [".shstrtab", ".strtab"] {
+        let mut bytes = scratch.read("program");
+        let at = bytes.windows(table.len()).rposition(|name| name == table.as_bytes()).unwrap();
+        bytes[at..at + 7].copy_from_slice(b".debug_");
+        assert_eq!(rewrite_in_every_way(&scratch.write("renamed", bytes)), 0, "{table}");
+    }
+}
