@@ -110,7 +110,8 @@ pub fn warn_of_gaps(profile: &Profile, path: &Path) {
     if let Some(first) = blends.next() {
         complain(format_args!(
             "warning: {path} adds up runs of different versions of {first:?} and {} more, which \
-             get no counts: delete the older profiles",
+             get no counts: delete the older profiles, or keep apart those of programs whose \
+             sources share a name",
             blends.count()
         ));
     }
