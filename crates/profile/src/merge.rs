@@ -35,10 +35,12 @@ impl Profile {
             let fits = |start: Vec<u8>| format::identify(&start, llvm).is_ok();
             files.iter().all(|file| read_start(file).is_ok_and(|(_, start)| fits(start)))
         };
-        let newest = |test: &dyn Fn(u32) -> bool| SUPPORTED_LLVM.into_iter().rfind(|&it| test(it));
+        let mut readers =
+            SUPPORTED_LLVM.into_iter().rev().filter(|&it| llvm.is_none() && reads_all(it));
+        let found = readers.find_map(|llvm| Some((llvm, find_merger(llvm).ok()?)));
         let first_try = llvm
-            .or_else(|| newest(&|llvm| reads_all(llvm) && find_merger(llvm).is_ok()))
-            .or_else(|| newest(&reads_all))
+            .or(found.as_ref().map(|(llvm, _)| *llvm))
+            .or_else(|| SUPPORTED_LLVM.into_iter().rfind(|&it| reads_all(it)))
             .unwrap_or(SUPPORTED_LLVM[SUPPORTED_LLVM.len() - 1]);
         let read = |path: &PathBuf| Self::read_indexed(path, first_try).map_err(Error::at(path));
         let mut indexed: Vec<Self> =
@@ -46,7 +48,10 @@ impl Profile {
         let needs_merger = files.len() != 1 || indexed.is_empty();
         let mut profile = match indexed.pop_if(|_| !needs_merger) {
             Some(only) => only,
-            None => Self::run_merger(&files, first_try)?,
+            None => {
+                let merger = found.map_or_else(|| find_merger(first_try), |(_, it)| Ok(it))?;
+                Self::run_merger(&merger, &files, first_try)?
+            }
         };
         if profile.records.values().all(|record| record.total() == 0) {
             return Err(Error::at(inputs.first().cloned().unwrap_or_default())(Fault::NoCounts));
@@ -61,7 +66,7 @@ impl Profile {
             && needs_merger
             && reads_all(trained)
         {
-            profile = Self::run_merger(&files, trained)?;
+            profile = Self::run_merger(&find_merger(trained)?, &files, trained)?;
         }
         // `llvm-profdata merge -sparse` drops the markers.
         let is_split = || profile.records.keys().any(|(name, _)| names::original(name) != name);
@@ -101,7 +106,7 @@ impl Profile {
         Ok(Some(Self { bytes, records, missing_units: Vec::new() }))
     }
 
-    fn run_merger(files: &[PathBuf], llvm: u32) -> Result<Self, Error> {
+    fn run_merger(merger: &Path, files: &[PathBuf], llvm: u32) -> Result<Self, Error> {
         let scratch = tempfile::tempdir().map_err(Error::at(tempfile::env::temp_dir()))?;
         let (list, output) = (scratch.path().join("list"), scratch.path().join("merged"));
         // A list, as there may be more files than a command line holds.
@@ -111,7 +116,7 @@ impl Profile {
             lines.extend([b"1,", file.as_os_str().as_encoded_bytes(), b"\n"].concat());
         }
         fs::write(&list, lines).map_err(Error::at(&list))?;
-        let mut command = Command::new(find_merger(llvm)?);
+        let mut command = Command::new(merger);
         command.arg("merge").arg("-f").arg(&list).arg("-o").arg(&output);
         let says = command.output().map_err(Error::at(command.get_program()))?;
         if !says.status.success() {
@@ -203,9 +208,18 @@ pub fn find_merger(llvm: u32) -> Result<PathBuf, Error> {
     let named = [format!("llvm-profdata-{llvm}"), "llvm-profdata".into()].map(PathBuf::from);
     let mut candidates =
         chosen.into_iter().chain(named).chain(std::iter::once_with(of_rustup).flatten());
+    // Starting it only to ask takes as long as most merges.
+    let is_labelled = |program: &Path| {
+        let real = tool::resolve(program);
+        real.is_some_and(|real| {
+            program.ends_with(format!("llvm-profdata-{llvm}"))
+                || real.ends_with(format!("llvm-{llvm}/bin/llvm-profdata"))
+        })
+    };
     let fits = |program: &PathBuf| {
-        tool::run(Command::new(program).arg("--version"))
-            .is_ok_and(|it| it.contains(&format!("LLVM version {llvm}.")))
+        is_labelled(program)
+            || tool::run(Command::new(program).arg("--version"))
+                .is_ok_and(|it| it.contains(&format!("LLVM version {llvm}.")))
     };
     candidates.find(fits).ok_or(Error::NoMerger { llvm })
 }
