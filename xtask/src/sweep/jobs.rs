@@ -66,13 +66,11 @@ const STARTUP: &str = "for part in begin end; do cp $(gcc -print-file-name=crt${
 const CRASH: &str = r#"gcc -g -O2 -pthread "$REPOSITORY/xtask/src/bt/stress.c" -o stress
     ./stress threads $COUNT > /dev/null & sleep 1; gcore -o core $! > /dev/null 2>&1; mv core.$! core; kill $!"#;
 const TRAIN: &str = r#"
-    echo 'int main() {}' > main.cc; rm -rf raw; dwindle setup -q clang++
-    dwindle cc --profile-generate=raw clang++ -O2 -I$samples -I$samples/include -I$samples/samples \
-        source.cc main.cc -Wl,--unresolved-symbols=ignore-all
-    ./a.out; dwindle pgo merge -q raw -o ours.profdata
-    clang++ -fprofile-generate=raw/stock -O2 -I$samples -I$samples/include -I$samples/samples \
-        source.cc main.cc -Wl,--unresolved-symbols=ignore-all
-    ./a.out; llvm-profdata merge raw/stock -o stock.profdata"#;
+    rm -rf raw; dwindle setup -q clang++; flags="-I$samples -I$samples/include -I$samples/samples"
+    test -e ../rest.a || { clang++ $flags -c $samples/src/gtest-all.cc; ar rc ../rest.a gtest-all.o; }
+    train() { "$@" -O2 $flags source.cc $samples/src/gtest_main.cc ../rest.a -z muldefs; ./a.out > /dev/null; }
+    train dwindle cc --profile-generate=raw clang++; dwindle pgo merge -q raw -o ours.profdata
+    train clang++ -fprofile-generate=raw/stock; llvm-profdata merge raw/stock -o stock.profdata"#;
 
 macro_rules! compile {
     ($command:literal) => {
