@@ -31,7 +31,10 @@ pub struct Rules([BTreeMap<String, Answers>; 2]);
 pub fn stable_name(mut symbol: &str) -> &str {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     while let Some((name, _)) = symbol.rsplit_once('.').filter(|(_, suffix)| is_number(suffix)) {
-        symbol = name.strip_suffix(".llvm").unwrap_or(name);
+        match name.strip_suffix(".llvm").unwrap_or(name) {
+            "" => break,
+            name => symbol = name,
+        }
     }
     symbol
 }

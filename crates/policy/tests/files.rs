@@ -115,10 +115,10 @@ fn a_rule_may_have_the_suffixes_that_nm_shows() {
 
 #[test]
 fn names_lose_only_the_suffixes_that_llvm_adds() {
-    let names = ["f.3.llvm.8841", "f.12", "f.cold", "_ZN1a..b17h01E", "f."];
+    let names = ["f.3.llvm.8841", "f.12", "f.cold", "_ZN1a..b17h01E", "f.", ".0.1"];
     assert_eq!(
         names.map(dwindle_policy::stable_name),
-        ["f", "f", "f.cold", "_ZN1a..b17h01E", "f."]
+        ["f", "f", "f.cold", "_ZN1a..b17h01E", "f.", ".0"]
     );
 }
 
