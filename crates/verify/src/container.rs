@@ -205,6 +205,9 @@ fn compare_sections(old: Container, new: Container) -> Vec<String> {
         section.is_debug() || companions.contains(section.name.as_str())
     };
 
+    let ends = old.file().segments().iter().map(|it| it.offset.saturating_add(it.file_size));
+    let segments_end = ends.max().unwrap_or(0);
+
     let mut changes = Vec::new();
     for (index, (section, new_index)) in old_sections.iter().zip(&new_indexes).enumerate().skip(1) {
         let counterpart = new_index.map(|index| &new_sections[index]);
@@ -218,8 +221,10 @@ fn compare_sections(old: Container, new: Container) -> Vec<String> {
             }
             (None, None) => Some("is gone"),
             (Some(counterpart), _) => {
-                let pair =
-                    SectionPair { old, new, new_indexes: &new_indexes, section, counterpart };
+                // objcopy can add an allocated section that no segment holds.
+                let is_mapped = section.is_allocated() && section.offset < segments_end;
+                let new_indexes = &new_indexes;
+                let pair = SectionPair { old, new, new_indexes, section, counterpart, is_mapped };
                 let is_names = index as u64 == old.names_index();
                 (!pair.same_header() || !pair.same_bytes(is_names)).then_some("changed")
             }
@@ -242,6 +247,7 @@ struct SectionPair<'a> {
     new_indexes: &'a [Option<usize>],
     section: &'a Section,
     counterpart: &'a Section,
+    is_mapped: bool,
 }
 
 impl SectionPair<'_> {
@@ -257,12 +263,11 @@ impl SectionPair<'_> {
         } else {
             old.info == new.info
         };
-        let is_mapped = old.is_allocated() && !self.old.file().segments().is_empty();
         fields(old) == fields(new)
             && same_info
             && self.same_index(old.link.into(), new.link.into())
             && (old.has_bytes() || old.size == new.size)
-            && (!is_mapped || stored(old) == stored(new))
+            && (!self.is_mapped || stored(old) == stored(new))
     }
 
     /// The table of section names may grow, and section indexes follow their sections.

@@ -263,3 +263,15 @@ fn section_over_4_gib_round_trips() {
     dwindle_codec::decompress_in_turn(&streams, |streams| streams.write_next(&mut sink)).unwrap();
     assert_eq!((sink.length, &sink.found[..]), (SIZE, &marks[..]));
 }
+
+#[test]
+fn allocated_section_that_no_segment_holds_may_move() {
+    require!("gcc", "objcopy");
+    let scratch = with_program();
+    scratch.run(
+        "echo words > extra; objcopy --add-section .extra=extra program \
+         --set-section-flags .extra=alloc,contents,load --change-section-address .extra=0x900000",
+    );
+    assert_eq!(scratch.report("shrink program")["files"][0]["verified"], true);
+    assert!(sections(&scratch, "program").contains(&(".extra".into(), b"words\n".into())));
+}
