@@ -1,4 +1,4 @@
-//! Parts of a good stream are the right bytes, and a damaged one, read whole, gets zlib's verdict.
+//! Parts of a good stream are the right bytes, and a damaged one, read whole, gives no wrong ones.
 #![no_main]
 
 #[path = "../../crates/codec/tests/codec/peers.rs"]
@@ -42,5 +42,7 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
     }
     let lazy = open().unwrap().with_checkpoints(saved);
     let expected = peers::zlib_decompress(&stream, input.len());
-    assert!(input.is_empty() || lazy.get(0..input.len()).ok() == expected.as_deref());
+    let whole = lazy.get(0..input.len()).ok();
+    // In a run of one byte, the shards around a damaged one can still give what the checksum covers.
+    assert!(input.is_empty() || whole == expected.as_deref() || whole == Some(&input[..]));
 });

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
@@ -20,6 +21,7 @@ use libfuzzer_sys::arbitrary::{self, Arbitrary};
 const CAPS: [&str; 6] = ["timeout", "-k1", "60", "prlimit", "--data=2147483648", "--core=0"];
 /// The last is cargo's own. A panic ends with it too, but says so.
 const STATUSES: [i32; 4] = [0, 1, 2, 101];
+const SIGSEGV: i32 = 11;
 
 /// The command is another process, so each kind of message stands in for a path through it.
 #[unsafe(link_section = "__libfuzzer_extra_counters")]
@@ -186,7 +188,9 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
             panic!("{arguments:?} in {kept} must {promise}; {status}: {stderr:.2000}");
         }
     };
-    require(status.code().is_some_and(|code| STATUSES.contains(&code)), "end in order");
+    // GNU ld crashes on some damaged objects, and `ld.dwindle` ends as its linker did.
+    let is_linkers = entry.words[0] == "ld.dwindle" && status.signal() == Some(SIGSEGV);
+    require(is_linkers || status.code().is_some_and(|it| STATUSES.contains(&it)), "end in order");
     require(!String::from_utf8_lossy(&stderr).contains("panicked"), "not panic");
     // Drop-ins print what their peers print, and so do the compilers that `cc` and `cargo` run.
     if entry.words[0] == "dwindle" && !matches!(entry.words[1], "cc" | "cargo") {
