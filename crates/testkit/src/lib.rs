@@ -14,7 +14,7 @@ mod scratch;
 mod tools;
 
 pub use scratch::{Outcome, Scratch};
-pub use tools::{find_tool, has_tools, search_path, skip};
+pub use tools::{find_tool, has_tools, own_mounts, search_path, skip};
 
 /// Leaves the test unless all these tools are installed. See [`has_tools`].
 #[macro_export]

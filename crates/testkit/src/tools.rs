@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
+use std::process::Command;
 use std::{env, fs, io, thread};
 
 /// `PATH`, led by the newest LLVM that Debian installed, so that `clang` and `lldb` need no suffix.
@@ -25,6 +26,17 @@ pub fn find_tool(name: &str) -> Option<PathBuf> {
 pub fn has_tools(names: &[&str]) -> bool {
     let missing = names.iter().find(|name| find_tool(name).is_none());
     missing.inspect(|name| skip(&format!("{name} is not installed"))).is_none()
+}
+
+/// Starts a shell line that may mount, and whose mounts nothing else sees. Where the system does not
+/// allow that, calls [`skip`].
+pub fn own_mounts() -> Option<&'static str> {
+    let trial = Command::new("unshare").args(["-rm", "true"]).output();
+    if !trial.is_ok_and(|trial| trial.status.success()) {
+        skip("no mount namespace can be made");
+        return None;
+    }
+    Some("unshare -rm sh -ec")
 }
 
 /// Says that the current test is skipped. When the variable `CI` is set, fails it instead.

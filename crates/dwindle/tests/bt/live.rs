@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use dwindle_testkit::{Scratch, require};
+use dwindle_testkit::{Scratch, own_mounts, require};
 use serde_json::Value;
 
 use crate::{bt, built, functions, list, text, value};
@@ -79,11 +79,12 @@ fn loaded_library_keeps_its_frames_after_another_replaces_it() {
 
 #[test]
 fn debug_file_is_found_in_the_mount_namespace_of_the_process() {
-    require!("gcc", "objcopy", "unshare");
+    require!("gcc", "objcopy");
+    let Some(unshare) = own_mounts() else { return };
     let inside =
         "mount -t tmpfs none private; cd private; objcopy --only-keep-debug ../program info
                   objcopy -S --add-gnu-debuglink=info ../program server; exec ./server 2";
-    let server = Server::start_with(&format!("mkdir private; exec unshare -rm sh -ec '{inside}'"));
+    let server = Server::start_with(&format!("mkdir private; exec {unshare} '{inside}'"));
     assert_eq!(server.scratch.run("ls private"), "");
     assert_eq!(value(&server.bt(), "dive", "depth"), "0");
     server.assert_ends_well();

@@ -56,6 +56,7 @@ fn files_together_are_smaller_than_apart_and_can_be_moved() {
 
 #[test]
 fn class_is_shared_though_only_one_file_defines_a_parameter_of_its_method() {
+    require!("g++");
     let scratch = scratch();
     let members: String = (0..100).map(|index| format!("long member_{index};")).collect();
     let shared = format!("struct Shared {{ {members} void take(Secret *); }} shared;");
@@ -72,6 +73,7 @@ fn class_is_shared_though_only_one_file_defines_a_parameter_of_its_method() {
 
 #[test]
 fn gdb_knows_the_file_of_each_common_type() {
+    require!("gcc", "gdb");
     for version in [4, 5] {
         let scratch = scratch();
         for name in ["one", "another"] {
@@ -95,6 +97,7 @@ fn gdb_knows_the_file_of_each_common_type() {
 
 #[test]
 fn type_stays_out_of_the_common_file_if_a_program_has_a_namesake() {
+    require!("g++", "gdb");
     let scratch = scratch();
     let user = "struct User { int id; void take(Options *); } user; int main() { return !stdout; }";
     scratch.write("user.h", format!("#include <stdio.h>\n{user}"));

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use dwindle_testkit::{Scratch, require, skip};
+use dwindle_testkit::{Scratch, own_mounts, require};
 
 use crate::inspect::Inspect;
 use crate::{scratch, with_program};
@@ -22,15 +22,6 @@ fn with_shims() -> Scratch {
     let scratch = with_program();
     scratch.run("dwindle shims shims");
     scratch
-}
-
-/// Starts a line that may mount, and whose mounts nothing else sees.
-fn own_mounts(scratch: &Scratch) -> Option<&'static str> {
-    if scratch.try_run("unshare -rm true").code != Some(0) {
-        skip("no mount namespace can be made");
-        return None;
-    }
-    Some("unshare -rm sh -ec")
 }
 
 #[test]
@@ -65,7 +56,7 @@ fn odd_names_and_a_missing_build_id_are_no_obstacle() {
 fn no_home_no_variables_and_no_proc_are_needed() {
     require!("gcc");
     let scratch = with_shims();
-    let Some(unshare) = own_mounts(&scratch) else { return };
+    let Some(unshare) = own_mounts() else { return };
     for line in READERS.iter().chain(&["dwindle shrink FILE"]) {
         let line = line.replace("FILE", "program");
         scratch.run(&format!("{unshare} 'mount -t tmpfs none /proc; env -i PATH=../bin {line}'"));
@@ -90,7 +81,7 @@ fn closed_pipe_is_no_error_and_a_full_one_is() {
 fn full_disk_and_mount_point_leave_the_file_as_it_was() {
     require!("gcc");
     let scratch = with_program();
-    let Some(unshare) = own_mounts(&scratch) else { return };
+    let Some(unshare) = own_mounts() else { return };
     let full = "mount -t tmpfs -o size=256k none disk; cp original disk/program
                 cat /dev/zero > disk/filler || true";
     let bound = "touch disk/filler disk/program; mount --bind program disk/program";
