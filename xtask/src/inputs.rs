@@ -30,7 +30,7 @@ const DWZ_FOR_C: &str = "-l none -L none";
 const DWZ_FOR_CPP: &str = "--odr -l none -L none";
 
 /// Shell functions for the recipes.
-const RECIPE_STEPS: &str = r#"
+pub const RECIPE_STEPS: &str = r#"
     unpack() { apt-get download -q "$@" >&2; for deb in *.deb; do dpkg -x "$deb" .; done; }
     plain() { objcopy --decompress-debug-sections "$1" "$MADE"; }
     all_debug_files() {

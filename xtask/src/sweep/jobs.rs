@@ -21,7 +21,6 @@ pub struct Job {
 /// Shell functions. A peer that takes one file at a time runs on all cores.
 pub const STEPS: &str = r#"
     each() { if [ $SIZE = crowd ]; then ls out/* | xargs -P $CORES -n 1 "$@"; else "$@" out/*; fi; }
-    unpack() { apt-get download -q "$@" >&2; for deb in *.deb; do dpkg -x "$deb" .; done; }
     samples=/usr/src/googletest/googletest
 "#;
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
 use crate::bench::measure::{once, without_shell};
+use crate::inputs::RECIPE_STEPS;
 use crate::publish::{fill, number};
 use crate::results::Cost;
 use crate::shell::Shell;
@@ -55,7 +56,7 @@ fn prepare(shell: &Shell, size: &Size) -> Result<Shell> {
         .with("COUNT", size.count.to_string())
         .inside(&format!("sweep/{}", size.name))?;
     if !shell.path("requests").exists() {
-        shell.run(&format!("{STEPS} rm -rf ./*; mkdir in; {}", size.recipe))?;
+        shell.run(&format!("{RECIPE_STEPS} {STEPS} rm -rf ./*; mkdir in; {}", size.recipe))?;
         let files = shell.run("ls in")?;
         let first = shell.path("in").join(files.lines().next().context("no input")?);
         addresses::write_sample(&first, ADDRESSES, &shell.path("addresses"))?;
