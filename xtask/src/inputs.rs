@@ -99,7 +99,7 @@ pub const INPUTS: &[Input] = &[
         dwz_flags: DWZ_FOR_C,
         kind: Kind::Program { function: "dwindle::process::start", arguments: Some("--version") },
         // lld also saves all that it read, for the benchmark of linking.
-        recipe: r#"export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=2
+        recipe: r#"export RUSTFLAGS=-Copt-level=0 CARGO_PROFILE_DEV_DEBUG=2
             build_dwindle -- -Clink-arg=-fuse-ld=lld -Clink-arg="-Wl,--reproduce=$PWD/link.tar"
             rm -rf "$IN.link"; tar xf link.tar; mv link "$IN.link"; cp debug/dwindle "$MADE""#,
     },
