@@ -26,6 +26,8 @@ pub enum Error {
     In { path: PathBuf, cause: Box<Error> },
     #[error("-o would write two files here, or write over another input")]
     OutputClash,
+    #[error("-o must make a folder here, and does not follow this symlink: remove it")]
+    SymlinkInOutput,
     #[error(transparent)]
     NotFound(#[from] dwindle_elf::NotFound),
     #[error("this is no common file, and -m would write over it")]

@@ -1,7 +1,7 @@
 //! Turns the paths that the user gave into one task for each file.
 //!
 //! A named symlink is followed, and stays a symlink. Inside a folder symlinks are not followed, so
-//! nothing outside the folder changes. All the names of one file make one task.
+//! nothing outside the folder changes. Nor are they inside the output. All the names of one file make one task.
 
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
@@ -71,8 +71,8 @@ pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>>
             let is_folder = output.is_dir() || output.as_os_str().as_bytes().ends_with(b"/");
             let goes_inside = paths.len() > 1 || (is_folder && !real.is_dir());
             let name = path.file_name().or(real.file_name()).filter(|_| goes_inside);
-            let destination = name.map_or(output.into(), |name| output.join(name));
-            fs::canonicalize(&destination).unwrap_or(destination)
+            let output = fs::canonicalize(output).unwrap_or_else(|_| output.into());
+            name.map(|name| output.join(name)).unwrap_or(output)
         });
         finder.walk(
             path,
@@ -105,6 +105,8 @@ struct Finder {
     targets: HashMap<PathBuf, PathBuf>,
     /// The files that a task reads to make an output.
     sources: HashSet<PathBuf>,
+    /// The folders of the output. Several inputs may fill one.
+    folders: HashSet<PathBuf>,
 }
 
 impl Finder {
@@ -140,10 +142,16 @@ impl Finder {
         let is_named = entry.depth() == 0;
         if !is_named && is_draft_name(entry.file_name()) {
             remove_stale_draft(entry.path());
-        } else if metadata.is_dir() || metadata.is_symlink() {
+        } else if metadata.is_dir() {
             if let Some(destination) = destination {
-                let work = if metadata.is_dir() { Work::Folder } else { Work::Symlink };
-                self.push(path, false, work(destination));
+                self.claim_folder(&destination)?;
+                self.push(path, false, Work::Folder(destination));
+            }
+        } else if metadata.is_symlink() {
+            if let Some(destination) = destination
+                && self.claim(&destination, entry.path())?
+            {
+                self.push(path, false, Work::Symlink(destination));
             }
         } else if metadata.is_file() || is_named {
             let in_place = destination.is_none();
@@ -177,8 +185,20 @@ impl Finder {
         match self.targets.insert(target.into(), source.into()) {
             Some(other) if other == source => Ok(false),
             None if is_overwritten => Err(Error::OutputClash.in_file(source)),
-            None if !overwrites_input => Ok(true),
+            None if !overwrites_input && !self.folders.contains(target) => Ok(true),
             _ => Err(Error::OutputClash.in_file(target)),
+        }
+    }
+
+    /// An earlier run may have copied a symlink to this place, and that can lead to any file.
+    fn claim_folder(&mut self, folder: &Path) -> Result<()> {
+        self.folders.insert(folder.into());
+        if self.targets.contains_key(folder) {
+            Err(Error::OutputClash.in_file(folder))
+        } else if folder.is_symlink() {
+            Err(Error::SymlinkInOutput.in_file(folder))
+        } else {
+            Ok(())
         }
     }
 
