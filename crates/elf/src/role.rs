@@ -109,6 +109,8 @@ impl ElfFile {
             return Err(Error::Corrupt("the file ends inside a segment".into()));
         } else if self.sections().is_empty() {
             return Err(Error::Unsupported("it has no section table".into()));
+        } else if self.sections()[0].has_bytes() {
+            return Err(Error::Corrupt("its first section is not the null one".into()));
         }
         // Such a table must stay readable as it is.
         let symbols = self.sections().iter().filter(|section| section.kind == elf::SHT_SYMTAB);

@@ -96,6 +96,45 @@ fn full_disk_and_mount_point_leave_the_file_as_it_was() {
 }
 
 #[test]
+fn no_name_of_a_file_changes_unless_all_can() {
+    require!("gcc");
+    let scratch = with_program();
+    let Some(unshare) = own_mounts() else { return };
+    scratch.run("mkdir a b c; touch bound; ln program a; ln program b; ln program c");
+    for (setting, paths) in
+        [("mount -o bind,ro c c", "a b c"), ("mount --bind program bound", "bound program")]
+    {
+        let line = format!("{unshare} '{setting}; dwindle shrink -q {paths} || echo $?'");
+        assert_eq!(scratch.run(&line), "1\n");
+        assert_eq!(scratch.run("stat -c %h program; ls -A b"), "4\nprogram\n", "{setting}");
+    }
+    scratch.run(&format!("{unshare} 'mount --bind a b; dwindle shrink a b'"));
+    assert!(scratch.size("a/program") < scratch.size("original"));
+}
+
+#[test]
+fn symlinks_in_the_output_are_never_followed() {
+    require!("gcc");
+    let scratch = with_program();
+    scratch.run(
+        r#"mkdir -p in/v1 new/in/current; echo precious >in/v1/program; cp program new/in/current
+           ln -s "$PWD/in/v1" in/current; ln -s "$PWD/in/v1/program" in/program
+           dwindle shrink in -o out; dwindle shrink in -o out"#,
+    );
+    for (paths, cause) in [
+        ("new/in -o out", "out/current: -o must make a folder here"),
+        ("new/in/current original -o out", "out/current: -o must make a folder here"),
+        ("program -o out", "out/program: cannot write the output"),
+        ("in new/in -o both", "both/in/current: -o would write two files"),
+        ("new/in in -o both", "both/in/current: -o would write two files"),
+    ] {
+        let outcome = scratch.try_run(&format!("dwindle shrink {paths}"));
+        assert!(outcome.code != Some(0) && outcome.stderr.contains(cause), "{outcome:?}");
+        assert_eq!(scratch.run("cat in/v1/program"), "precious\n", "{paths}");
+    }
+}
+
+#[test]
 fn runs_on_one_file_leave_the_whole_result_of_one() {
     require!("gcc");
     let scratch = with_program();
@@ -115,7 +154,7 @@ fn runs_on_one_file_leave_the_whole_result_of_one() {
 fn file_that_is_cut_short_while_mapped_is_named() {
     require!("gcc");
     let scratch = with_program();
-    let mut command = scratch.command("exec dwindle symbolize -e program");
+    let mut command = scratch.command("exec dwindle symbolize --json -e program");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stdin.as_ref().unwrap().write_all(b"main\n").unwrap();
@@ -125,6 +164,7 @@ fn file_that_is_cut_short_while_mapped_is_named() {
     let output = child.wait_with_output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(2) && message.contains("/program: cut"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains(r#""failed""#), "{output:?}");
 }
 
 #[test]

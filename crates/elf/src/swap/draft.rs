@@ -6,8 +6,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, OFlags, RenameFlags};
+use rustix::fs::{AtFlags, CWD, OFlags, RenameFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
+use tempfile::TempPath;
 
 use super::{Original, attributes, draft_name, remove_stale_draft};
 use crate::rewrite::Output;
@@ -166,26 +167,29 @@ impl Draft {
         Ok(is_first)
     }
 
-    /// Links and renames once for each name. The target goes last: the draft's own name serves as
-    /// the source of the other links.
+    /// All that can be foreseen to fail comes before the first rename, so that a failure leaves
+    /// each name as it was.
     fn take_names(&mut self, links: &[PathBuf]) -> Result<()> {
+        let cannot_place = || Error::cannot("put the new file in place");
+        if links.iter().chain([&self.target]).any(|path| is_mount_point(path)) {
+            return Err(cannot_place()(io::Error::other(MOUNT_POINT)));
+        }
         let name = self.name().map_err(Error::cannot("name the new file"))?;
+        let mut ready = Vec::new();
         for link in links {
             remove_stale_draft(link);
             let link_name = draft_name::for_target(link);
-            fs::hard_link(&name, &link_name).map_err(Error::cannot("keep a hard link"))?;
-            fs::rename(&link_name, link)
-                .inspect_err(|_| drop(fs::remove_file(&link_name)))
-                .map_err(Error::cannot("keep a hard link"))?;
+            // Through a bind mount, two paths lead to one name.
+            if !draft_name::is_named(&self.file, &link_name) {
+                let linked = fs::hard_link(&name, &link_name);
+                let linked = linked.and_then(|()| TempPath::try_from_path(link_name));
+                ready.push((linked.map_err(Error::cannot("keep a hard link"))?, link));
+            }
         }
-        let explain = |error: io::Error| match error.kind() {
-            io::ErrorKind::ResourceBusy => io::Error::other(MOUNT_POINT),
-            _ => error,
-        };
-        let renamed = fs::rename(name, &self.target).map_err(explain);
-        renamed.map_err(Error::cannot("put the new file in place"))?;
+        fs::rename(name, &self.target).map_err(cannot_place())?;
         self.name = None;
-        Ok(())
+        let renamed = ready.into_iter().try_for_each(|(name, link)| name.persist(link));
+        renamed.map_err(|failure| Error::cannot("keep a hard link")(failure.error))
     }
 
     /// The temporary name, which a nameless draft gets now.
@@ -203,6 +207,11 @@ impl Draft {
         let source = self.name.clone().unwrap_or_else(handle);
         Ok(rustix::fs::linkat(CWD, source, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
     }
+}
+
+fn is_mount_point(path: &Path) -> bool {
+    let status = rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
+    status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }
 
 impl Drop for Draft {

@@ -61,3 +61,14 @@ fn table_of_names_is_never_taken_for_debug_info() {
         assert_eq!(rewrite_in_every_way(&scratch.write("renamed", bytes)), 0, "{table}");
     }
 }
+
+#[test]
+fn first_section_must_be_the_null_one() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    scratch.sample("gcc -g", "program");
+    let mut bytes = scratch.read("program");
+    let table = u64::from_le_bytes(bytes[40..48].try_into().unwrap());
+    bytes[table as usize + 4] = 1;
+    assert_eq!(rewrite_in_every_way(&scratch.write("typed", bytes)), 0);
+}
