@@ -59,6 +59,27 @@ fn overlapping_range_lists_cost_only_themselves() {
 }
 
 #[test]
+fn one_long_location_list_is_not_read_for_every_variable() {
+    require!("gcc", "objcopy");
+    let piece = [&1u64.to_le_bytes()[..], &2u64.to_le_bytes(), &[1, 0, DW_OP_reg0.0]].concat();
+    let variable =
+        [2, DW_TAG_variable.0 as u8, 0, DW_AT_location.0 as u8, DW_FORM_sec_offset.0 as u8];
+    let file = file_with(&[
+        ("info", unit(0, &[vec![1], [2, 0, 0, 0, 0].repeat(COUNT as usize)].concat())),
+        ("abbrev", [&ROOT[..], &variable, &[0; 3]].concat()),
+        ("loc", [piece.repeat(COUNT as usize), vec![0; 16]].concat()),
+    ]);
+    let variables = file.unit(0).unwrap().root().unwrap().children().unwrap();
+    let count = |variable: &Entry| {
+        let found = variable.locations(variable.value(DW_AT_location).unwrap());
+        found.map(|found| found.len()).map_err(|error| error.to_string())
+    };
+    let counts: Vec<_> = variables.iter().map(count).collect();
+    assert_eq!(counts[0], Ok(COUNT as usize));
+    assert!(counts[COUNT as usize / 2].as_ref().unwrap_err().contains("overlap"));
+}
+
+#[test]
 fn overlapping_abbreviation_tables_are_given_up() {
     require!("gcc", "objcopy");
     let units = (0..COUNT).flat_map(|index| unit(index * ROOT.len() as u32, &[1, 0]));

@@ -59,7 +59,7 @@ impl Symbolizer {
 
 fn frame_offset(variable: Entry, base: Option<Register>) -> Result<Option<i64>, Error> {
     let Some(location) = variable.value(dw::DW_AT_location) else { return Ok(None) };
-    Ok(variable.unit().locations(location)?.into_iter().find_map(|(_, expression)| {
+    Ok(variable.locations(location)?.into_iter().find_map(|(_, expression)| {
         let mut operations = operations(variable, expression);
         let offset = match operations.next()? {
             Operation::FrameOffset { offset } => offset,

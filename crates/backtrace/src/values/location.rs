@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
         let list = argument.value(dw::DW_AT_location);
         let list = list.filter(|it| !is_inlined || !matches!(it, Value::Block(_)))?;
         let start = entrance(self.function().ok()?)?;
-        let place = expression_at(argument.unit(), list, start).ok()?;
+        let place = expression_at(argument, list, start).ok()?;
         self.entry_value(Passed::In(lone_register(place, argument.unit())?)).ok()
     }
 
@@ -99,16 +99,14 @@ impl<'a> Context<'a> {
     pub fn locate(&self, variable: Entry<'a>) -> Known<Object> {
         let own = |entry: Entry<'a>| {
             let place = entry.value(dw::DW_AT_location).map(|it| (true, it));
-            Some((
-                entry.unit(),
-                place.or(entry.value(dw::DW_AT_const_value).map(|it| (false, it)))?,
-            ))
+            Some((entry, place.or(entry.value(dw::DW_AT_const_value).map(|it| (false, it)))?))
         };
-        let (unit, (is_location, value)) =
+        let (entry, (is_location, value)) =
             variable.find_inherited(own)?.ok_or(Unknown::OptimizedOut)?;
+        let unit = entry.unit();
         match value {
             _ if is_location => {
-                self.gather(&self.evaluate(unit, self.expression(unit, value)?, None)?)
+                self.gather(&self.evaluate(unit, self.expression(entry, value)?, None)?)
             }
             Value::Block(bytes) => Ok(Object::from_bytes(bytes)),
             Value::Signed(number) => Ok(Object::from_bytes(&i128::from(number).to_le_bytes())),
@@ -117,8 +115,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    fn expression(&self, unit: Unit<'a>, list: Value<'a>) -> Known<&'a [u8]> {
-        expression_at(unit, list, self.call().instruction().wrapping_sub(self.bias()))
+    fn expression(&self, entry: Entry<'a>, list: Value<'a>) -> Known<&'a [u8]> {
+        expression_at(entry, list, self.call().instruction().wrapping_sub(self.bias()))
     }
 
     fn register(&self, register: Register) -> Known<Object> {
@@ -148,7 +146,7 @@ impl<'a> Context<'a> {
     fn frame_base(&self) -> Known<u64> {
         let function = self.function()?;
         let list = function.value(dw::DW_AT_frame_base).ok_or(Unknown::OptimizedOut)?;
-        self.number(function.unit(), self.expression(function.unit(), list)?, None)
+        self.number(function.unit(), self.expression(function, list)?, None)
     }
 
     /// The result of an expression that gives a number, and not a place.
@@ -300,8 +298,8 @@ impl<'a> Context<'a> {
 }
 
 /// The expression of a location list that holds at an address.
-fn expression_at<'a>(unit: Unit<'a>, list: Value<'a>, address: u64) -> Known<&'a [u8]> {
-    let found = unit.locations(list)?.into_iter().find(|(range, _)| range.contains(&address));
+fn expression_at<'a>(entry: Entry<'a>, list: Value<'a>, address: u64) -> Known<&'a [u8]> {
+    let found = entry.locations(list)?.into_iter().find(|(range, _)| range.contains(&address));
     found.map(|(_, bytes)| bytes).filter(|it| !it.is_empty()).ok_or(Unknown::OptimizedOut)
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::{LazySection, Result, SectionId, Unit, Value};
+use super::{Entry, LazySection, Result, SectionId, Unit, Value};
 
 /// The kinds of entry, numbered as in location lists.
 mod kind {
@@ -23,6 +23,24 @@ mod kind {
 /// The range of an entry that applies wherever no other does.
 const ELSEWHERE: Range<u64> = 0..u64::MAX;
 
+impl<'d> Entry<'d> {
+    /// The expressions of one of its location attributes, each with the code for which it holds. The
+    /// first that covers an address applies. A lone expression covers all addresses.
+    pub fn locations(self, location: Value<'d>) -> Result<Vec<(Range<u64>, &'d [u8])>> {
+        if let Value::Block(expression) = location {
+            return Ok(vec![(ELSEWHERE, expression)]);
+        }
+        let (unit, mut found) = (self.unit(), Vec::new());
+        let (section, offset) = unit.locate_list(location, true)?;
+        section.parse_terminated(offset, self.offset(), |cursor| {
+            found.clear();
+            unit.read_list::<true>(cursor, |range, expression| found.push((range, expression)))
+        })?;
+        found.sort_by_key(|(range, _)| *range == ELSEWHERE);
+        Ok(found)
+    }
+}
+
 impl<'d> Unit<'d> {
     pub(super) fn range_list(
         self,
@@ -36,22 +54,6 @@ impl<'d> Unit<'d> {
             ranges.truncate(before);
             self.read_list::<false>(cursor, |range, _| ranges.push(range))
         })
-    }
-
-    /// The expressions of a location attribute, each with the code for which it holds. The first that
-    /// covers an address applies. A lone expression covers all addresses.
-    pub fn locations(self, location: Value<'d>) -> Result<Vec<(Range<u64>, &'d [u8])>> {
-        if let Value::Block(expression) = location {
-            return Ok(vec![(ELSEWHERE, expression)]);
-        }
-        let (section, offset) = self.locate_list(location, true)?;
-        let mut found = Vec::new();
-        section.parse_terminated(offset, 0, |cursor| {
-            found.clear();
-            self.read_list::<true>(cursor, |range, expression| found.push((range, expression)))
-        })?;
-        found.sort_by_key(|(range, _)| *range == ELSEWHERE);
-        Ok(found)
     }
 
     #[inline]

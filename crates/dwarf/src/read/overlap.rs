@@ -33,7 +33,7 @@ struct Ledger {
 
 impl LazySection {
     /// Like [`Self::parse`], for a record that runs up to a terminator. `user` tells apart those
-    /// who each keep a copy of it.
+    /// who each read it for themselves.
     #[inline]
     pub(super) fn parse_terminated<'s>(
         &'s self,
