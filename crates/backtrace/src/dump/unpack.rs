@@ -78,6 +78,9 @@ fn spool(mut stream: impl Read) -> Result<(File, Vec<Range<u64>>)> {
             Err(error) => return Err(error.into()),
         }
     }
+    if size == 0 {
+        return Err(Error::Corrupt("it ends inside its first compressed block"));
+    }
     file.set_len(size)?;
     Ok((file, gaps))
 }

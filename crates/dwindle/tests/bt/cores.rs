@@ -47,6 +47,10 @@ fn compressed_and_piped_cores_read_like_plain_ones() {
     ] {
         assert_eq!(scratch.run(line), plain, "{line}");
     }
+    for file in ["core.zst", "core.xz", "core.lz4"] {
+        let outcome = scratch.try_run(&format!("head -c 200 {file} | dwindle bt -"));
+        assert!(outcome.stderr.contains("truncated"), "{file}: {outcome:?}");
+    }
 }
 
 #[test]
