@@ -3,6 +3,7 @@
 use std::env::consts::ARCH;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::{env, fs};
@@ -58,7 +59,14 @@ fn find(name: &OsStr) -> Option<PathBuf> {
     let lists: Vec<_> = SEARCH_VARIABLES.into_iter().filter_map(env::var_os).collect();
     let prefixed: OsString = [OsStr::new("ld."), name].into_iter().collect();
     [&prefixed, name].into_iter().find_map(|name| {
-        let mut paths = lists.iter().flat_map(env::split_paths).map(|folder| folder.join(name));
+        let folders = folder_of_clang().into_iter().chain(lists.iter().flat_map(env::split_paths));
+        let mut paths = folders.map(|folder| folder.join(name));
         paths.find(|path| path.is_file() && fs::canonicalize(path).ok() != own_path)
     })
+}
+
+/// clang looks beside itself first, where the lld of its own version is, and tells nobody.
+fn folder_of_clang() -> Option<PathBuf> {
+    let driver = fs::read_link(format!("/proc/{}/exe", parent_id())).ok()?;
+    driver.file_name()?.as_bytes().starts_with(b"clang").then(|| driver.with_file_name(""))
 }

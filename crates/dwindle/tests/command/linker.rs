@@ -47,6 +47,14 @@ fn each_real_linker_makes_its_usual_program_and_we_compress_it() {
 }
 
 #[test]
+fn clang_gets_the_lld_of_its_own_version() {
+    require!("gcc", "clang-19", "ld.lld-19");
+    let scratch = with_objects();
+    let notes = scratch.run("clang-19 -Bshims -fuse-ld=lld *.o; readelf -p .comment a.out");
+    assert!(notes.contains("LLD 19."), "{notes}");
+}
+
+#[test]
 fn cross_compiler_gets_its_own_linker() {
     require!("gcc", "clang", "powerpc-linux-gnu-gcc");
     let scratch = scratch();
