@@ -62,7 +62,7 @@ pub fn without_launchers(words: &[String]) -> &[String] {
 /// Without the flags that make clang write files.
 pub fn without_outputs(words: &[String]) -> Vec<&String> {
     const WITH_FILE: [&str; 6] = ["-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics"];
-    const ALONE: [&str; 10] = [
+    const ALONE: [&str; 12] = [
         "-MD",
         "-MMD",
         "-MP",
@@ -72,6 +72,8 @@ pub fn without_outputs(words: &[String]) -> Vec<&String> {
         "--coverage",
         "-ftest-coverage",
         "-fsave-optimization-record",
+        "-foptimization-record-file",
+        "-fproc-stat-report",
         "-fmodule-output",
     ];
     let mut kept = Vec::new();

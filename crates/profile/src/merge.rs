@@ -109,15 +109,18 @@ impl Profile {
     fn run_merger(merger: &Path, files: &[PathBuf], llvm: u32) -> Result<Self, Error> {
         let scratch = tempfile::tempdir().map_err(Error::at(tempfile::env::temp_dir()))?;
         let (list, output) = (scratch.path().join("list"), scratch.path().join("merged"));
+        let mut command = Command::new(merger);
+        command.arg("merge").arg("-f").arg(&list).arg("-o").arg(&output);
         // A list, as there may be more files than a command line holds.
         let mut lines = Vec::new();
         for file in files {
             let file = path::absolute(file).map_err(Error::at(file))?;
-            lines.extend([b"1,", file.as_os_str().as_encoded_bytes(), b"\n"].concat());
+            match file.as_os_str().as_encoded_bytes() {
+                name if name.contains(&b'\n') => _ = command.arg(file),
+                name => lines.extend([b"1,", name, b"\n"].concat()),
+            }
         }
         fs::write(&list, lines).map_err(Error::at(&list))?;
-        let mut command = Command::new(merger);
-        command.arg("merge").arg("-f").arg(&list).arg("-o").arg(&output);
         let says = command.output().map_err(Error::at(command.get_program()))?;
         if !says.status.success() {
             // The file's name is in a warning.

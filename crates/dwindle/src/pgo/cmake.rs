@@ -36,7 +36,9 @@ impl BuildFolder {
                 cmake.env(variable, env::var_os(variable).unwrap_or(clang.into()));
             }
             cmake.arg("-S").arg(folder).arg("-B").arg(folder.join("build"));
-            configure(cmake.arg("-DCMAKE_BUILD_TYPE=Release"))?;
+            // The next run would take a half-made cache for the user's own.
+            configure(cmake.arg("-DCMAKE_BUILD_TYPE=Release"))
+                .inspect_err(|_| drop(fs::remove_file(folder.join("build").join(CACHE))))?;
         }
         let lacks =
             || format!("{} has no {CACHE}, CMakeLists.txt or Cargo.toml", text::path(folder));

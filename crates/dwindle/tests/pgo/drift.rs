@@ -122,7 +122,7 @@ fn a_merged_profile_needs_neither_the_cache_nor_the_old_path() {
     };
     assert_eq!(after("plain").counts("sort_out"), before);
 
-    project.run("dwindle cache --clear; dwindle pgo merge one one -o two");
+    project.run("dwindle cache --clear; cp one 'new\nline'; dwindle pgo merge one new?line -o two");
     assert_eq!(after("one").counts("sort_out"), before);
     assert_eq!(after("two").entries("sort_out"), Some(2000));
     let bare = after("plain");

@@ -15,6 +15,7 @@ fn a_cmake_project_takes_two_commands() {
          add_executable(app main.cc)\ntarget_link_libraries(app parts)\n",
     );
     project.write("parts/CMakeLists.txt", "add_library(parts SHARED ../owner.cc ../guest.cc)");
+    assert_eq!(project.try_run("CXX=missing dwindle pgo train . -- true").code, Some(2));
     project.run("dwindle pgo train . -- env -i build/app");
     project.run("dwindle pgo build .");
     let sections =
