@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use std::sync::Once;
 use std::{fs, mem, ptr};
 
-use crate::CANNOT_RUN;
+use crate::report::json;
 use crate::report::text::{self, complain};
+use crate::{CANNOT_RUN, scratch};
 
 pub fn watch() {
     // SAFETY: zeros are a valid `sigaction`, and the handler has the signature for `SA_SIGINFO`.
@@ -29,7 +30,10 @@ extern "C" fn report(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) 
     if let Some(path) = address.and_then(|address| mapped_at(address as usize)) {
         FIRST_THREAD.call_once(|| {
             let path = text::path(&path);
-            complain(format_args!("{path}: cut short by another program, or its disk failed"));
+            let reason = format!("{path}: cut short by another program, or its disk failed");
+            complain(&reason);
+            json::print_failure(&reason);
+            scratch::remove_before_sudden_end();
             // SAFETY: as after a kill, every file is whole.
             unsafe { libc::_exit(CANNOT_RUN.into()) }
         });

@@ -54,18 +54,15 @@ fn parse_and_run() -> anyhow::Result<ExitCode> {
     let cli = Cli::from_arguments().unwrap_or_else(|error| {
         let mut flags = env::args_os().take_while(|argument| argument != "--");
         if error.use_stderr() && flags.any(|flag| flag == "--json") {
+            json::want_failures(true);
             let message = error.to_string();
             let cause = message.split("\n\n").next().unwrap_or_default();
             json::print_failure(cause.trim_start_matches("error: "));
         }
         error.exit()
     });
-    let is_json = cli.style.json;
-    run(jobserver, cli).inspect_err(|error| {
-        if is_json {
-            json::print_failure(&format!("{error:#}"));
-        }
-    })
+    json::want_failures(cli.style.json);
+    run(jobserver, cli).inspect_err(|error| json::print_failure(&format!("{error:#}")))
 }
 
 fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCode> {

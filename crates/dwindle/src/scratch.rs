@@ -1,7 +1,8 @@
 //! One folder for all the temporary files of a run, which goes even when a signal ends the run.
 
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, mem, ptr, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -9,35 +10,56 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 use tempfile::TempDir;
 
+/// Whoever removes them holds this until the end, so the main thread cannot report that its files
+/// are gone.
+static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
 /// Hold it until the command has ended.
-pub struct Scratch(Arc<Mutex<Option<TempDir>>>);
+pub struct Scratch {
+    _folder: TempDir,
+}
 
 impl Scratch {
     /// If no folder can be made, the step that needs one will say so.
     pub fn start() -> Option<Self> {
-        let folder = TempDir::with_prefix("dwindle-").ok()?;
-        let path = folder.path().to_owned();
-        let scratch = Self(Arc::new(Mutex::new(Some(folder))));
         let fatal = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
-        let (mut signals, shared) = (Signals::new(fatal).ok()?, scratch.0.clone());
-        tempfile::env::override_temp_dir(&path).ok()?;
+        let mut signals = Signals::new(fatal).ok()?;
+        let folder = TempDir::with_prefix("dwindle-").ok();
+        folder.iter().for_each(|folder| remove_on_signal(folder.path()));
         thread::spawn(move || {
             let Some(signal) = signals.forever().next() else { return };
-            // While this is held, the main thread cannot report that its files are gone.
-            let _held = shared.lock();
-            // Under a new name, it gets no more files.
-            let doomed = path.with_added_extension("gone");
-            let _ = fs::rename(&path, &doomed).and_then(|()| fs::remove_dir_all(doomed));
+            remove_before_sudden_end();
             let _ = emulate_default_handler(signal);
         });
-        Some(scratch)
+        let folder = folder?;
+        tempfile::env::override_temp_dir(folder.path()).ok()?;
+        Some(Self { _folder: folder })
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        drop(folders());
     }
+}
+
+fn folders() -> MutexGuard<'static, Vec<PathBuf>> {
+    FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Also for a draft, which must be on the file system of its result.
+pub fn remove_on_signal(folder: &Path) {
+    folders().push(folder.into());
+}
+
+pub fn remove_before_sudden_end() {
+    let folders = folders();
+    for folder in folders.iter() {
+        // Under a new name, it gets no more files.
+        let doomed = folder.with_added_extension("gone");
+        let _ = fs::rename(folder, &doomed).and_then(|()| fs::remove_dir_all(doomed));
+    }
+    mem::forget(folders);
 }
 
 /// As under `nohup`, whose choice must stand.

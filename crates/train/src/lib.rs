@@ -15,9 +15,11 @@
 //! use dwindle_train::{Lto, Subject, Toolchain, capture};
 //!
 //! let tools = &Toolchain::find("clang".as_ref())?;
-//! let (project, output) = ("compile_commands.json".as_ref(), "corpus/app".as_ref());
+//! let project = "compile_commands.json".as_ref();
+//! let output = &capture::Destination::new("corpus/app".as_ref())?;
 //! let request = capture::Request { tools, project, output, lto: &[] };
-//! let program = &capture::from_compile_commands(&request, &[])?;
+//! let entries = dwindle_plugin::database::read(project)?;
+//! let program = &capture::from_compile_commands(&request, entries, &[])?;
 //! let subject = Subject { tools, program, lto: Lto::Off, folds: true, counts_imports: false };
 //! let learned = subject.survey(&Policy::load(None, None)?)?.size;
 //! assert!(0 < learned && learned <= subject.stock_size(None)?);

@@ -1,7 +1,11 @@
 //! The report for scripts.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, Write as _};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use dwindle_shrink::{Outcome, Report, Sizes};
@@ -9,6 +13,8 @@ use serde_json::{Value, json};
 
 use super::text;
 use super::totals::{Totals, is_passed_over, sizes};
+
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
 
 pub fn render(reports: &[Report], elapsed: Duration) -> String {
     let totals = Totals::of(reports);
@@ -29,10 +35,20 @@ pub fn render(reports: &[Report], elapsed: Duration) -> String {
     }))
 }
 
+pub fn want_failures(is_wanted: bool) {
+    IS_WANTED.store(is_wanted, Relaxed);
+}
+
 /// On one line, as `symbolize` prints all its objects.
 pub fn print_failure(reason: &str) {
-    // The reason also goes to standard error.
-    let _ = text::print(&to_line(&json!({ "status": "failed", "reason": reason })));
+    if !IS_WANTED.load(Relaxed) {
+        return;
+    }
+    let line = to_line(&json!({ "status": "failed", "reason": reason }));
+    // Past the lock, which a thread that a signal has stopped may hold. The reason also goes to
+    // standard error.
+    let stdout = io::stdout().as_fd().try_clone_to_owned();
+    let _ = stdout.and_then(|stdout| File::from(stdout).write_all(line.as_bytes()));
 }
 
 /// JSON in which no character is a command to a terminal. serde escapes only those below a space.

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::cli::Style;
 use crate::report::{conclude, text};
-use crate::wrap;
+use crate::{scratch, wrap};
 
 #[derive(Args)]
 pub struct Flags {
@@ -69,7 +69,7 @@ struct CorpusFlags {
     cargo: Vec<String>,
 }
 
-/// How captured programs are built.
+// How captured programs are built. As a doc comment, this would be the title of `tune --help`.
 #[derive(Args)]
 struct BuildFlags {
     /// The clang that builds the modules [default: clang, or clang-N if they are newer]
@@ -165,7 +165,9 @@ fn capture(flags: &CorpusFlags, style: Style) -> anyhow::Result<ExitCode> {
     let folder = std::path::absolute(project)?.with_file_name("");
     let llvm = if is_rust && folder.is_dir() { wrap::cargo::compiler_in(&folder)?.llvm } else { 0 };
     let tools = &Toolchain::for_modules(llvm, clang.as_deref())?;
-    let request = capture::Request { tools, project, output, lto: &lto };
+    let destination = &capture::Destination::new(output)?;
+    scratch::remove_on_signal(destination.draft());
+    let request = capture::Request { tools, project, output: destination, lto: &lto };
     let program = if is_rust {
         ensure!(only.is_empty(), "--only is for compile_commands.json; give cargo `-- --bin NAME`");
         let command = wrap::cargo::command(wrap::rustc::CAPTURE)?;
@@ -174,17 +176,12 @@ fn capture(flags: &CorpusFlags, style: Style) -> anyhow::Result<ExitCode> {
         ensure!(cargo.is_empty(), "arguments after `--` are for a Cargo.toml");
         let is_json = project.extension().is_some_and(|extension| extension == "json");
         ensure!(is_json, "{}: name a compile_commands.json or a Cargo.toml", text::path(project));
-        // It is read twice, which a pipe does not allow.
-        ensure!(
-            project.is_file() || !project.exists(),
-            "{}: not a regular file",
-            text::path(project)
-        );
-        let first = database::read(project)?.into_iter().next().unwrap_or_default().arguments;
+        let entries = database::read(project)?;
+        let first = entries.first().map_or(&[][..], |entry| &entry.arguments);
         if let Some(level) = first.iter().rev().find_map(|word| word.strip_prefix("-O")) {
             wrap::warn_of_speed_level(level, "-Oz or -Os");
         }
-        capture::from_compile_commands(&request, only)?
+        capture::from_compile_commands(&request, entries, only)?
     };
     let modules = program.module_count();
     conclude(

@@ -120,7 +120,7 @@ pub fn warn_of_gaps(profile: &Profile, path: &Path) {
 /// Code that is optimized for speed is left to LLVM, which should not come as a surprise.
 pub fn warn_of_speed_level(level: &str, cure: &str) {
     if matches!(level, "" | "1" | "2" | "3" | "fast") {
-        complain(format_args!("warning: --inline size changes only code built with {cure}"));
+        complain(format_args!("warning: the learned inliner changes only code built with {cure}"));
     }
 }
 

@@ -124,6 +124,19 @@ fn a_cargo_project_links_in_every_way_and_its_decisions_reach_cargo() {
 }
 
 #[test]
+fn a_capture_reads_a_pipe_once_and_leaves_no_draft_when_it_is_stopped() {
+    require!("clang", "ld.lld", "llvm-config", "c++");
+    let project = captured();
+    let left = project.run(
+        "mkfifo pipe.json; dwindle train corpus pipe.json -o out/stopped &
+         exec 3>pipe.json; kill -TERM $!; wait $! || true; exec 3>&-
+         cat compile_commands.json >pipe.json &
+         timeout 100 dwindle train corpus -q pipe.json -o out/whole; ls -A out",
+    );
+    assert_eq!(left, "whole\n");
+}
+
+#[test]
 fn a_damaged_or_newer_corpus_is_refused() {
     require!("clang", "ld.lld", "llvm-config", "c++");
     let project = captured();
@@ -131,7 +144,6 @@ fn a_damaged_or_newer_corpus_is_refused() {
         ("dwindle train corpus compile_commands.json -o corpus/stock", "is in use"),
         ("dwindle train corpus compile_commands.json --only none -o x", "a text of --only"),
         ("dwindle train corpus main.cc -o x", "name a compile_commands.json"),
-        ("mkfifo pipe.json; timeout 60 dwindle train corpus pipe.json -o x", "not a regular file"),
         ("dwindle train fit corpus -o no/model", "cannot write no/model"),
         ("dwindle tune corpus -o rules", "corpus: not a program"),
         ("dwindle train eval .", "no programs here"),

@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 use dwindle_plugin::tool;
 
-use super::{Draft, Request, finish, start};
+use super::{Captured, Request, finish};
 use crate::corpus::{Module, module_path};
 use crate::{Error, Lto, Program};
 
@@ -22,9 +22,8 @@ pub fn from_cargo(
     arguments: &[String],
     takes_library: bool,
 ) -> Result<Program, Error> {
-    let output = request.output;
-    let draft = start(output)?;
-    let target = tempfile::tempdir_in(draft.path()).map_err(Error::at(output))?;
+    let (output, draft) = (&request.output.path, request.output.draft());
+    let target = tempfile::tempdir_in(draft).map_err(Error::at(output))?;
     let chooses_profile =
         |word: &String| word.starts_with("--profile") || word == "--release" || word == "-r";
     let manifest = path::absolute(request.project).and_then(|path| path.metadata().map(|_| path));
@@ -55,7 +54,7 @@ pub fn from_cargo(
     let mut modules = Vec::new();
     for (crate_index, files) in files.chunk_by(|a, b| crate_of(a) == crate_of(b)).enumerate() {
         for file in files {
-            let path = module_path(draft.path(), modules.len());
+            let path = module_path(draft, modules.len());
             fs::rename(file, path).map_err(Error::at(output))?;
             modules.push(Module { crate_index, ..module.clone() });
         }
@@ -63,11 +62,11 @@ pub fn from_cargo(
     let is_full = request.lto.contains(&Lto::Full) || (request.lto.is_empty() && lto == Lto::Full);
     // Another target may have no standard library. If it has `core`, that is small.
     if takes_library && is_full && triple.is_none() {
-        capture_library(request, &folder, &module_path(draft.path(), modules.len()))?;
+        capture_library(request, &folder, &module_path(draft, modules.len()))?;
         modules.push(Module { is_library: true, ..module });
     }
     drop(target);
-    finish(request, Draft { folder: draft, modules, lto, is_rust: true })
+    finish(request, Captured { modules, lto, is_rust: true })
 }
 
 /// The module's target, unless that is clang's own.
@@ -98,7 +97,7 @@ fn capture_library(request: &Request, folder: &Path, to: &Path) -> Result<(), Er
     let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
     rustc.args(["-", "--crate-type=cdylib", "-Clto=fat", "-Copt-level=z", "-Csave-temps"]);
     tool::run(rustc.current_dir(folder).arg("--out-dir").arg(scratch.path()))?;
-    let merged = files_ending(scratch.path(), MERGED).map_err(Error::at(request.output))?;
+    let merged = files_ending(scratch.path(), MERGED).map_err(Error::at(&request.output.path))?;
     let merged =
         merged.first().ok_or(Error::at(request.project)("rustc saved no merged module"))?;
     tool::run(request.tools.beside("opt")?.arg("-strip-debug").arg(merged).arg("-o").arg(to))?;

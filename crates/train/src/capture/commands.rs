@@ -8,15 +8,18 @@ use dwindle_plugin::database::{self, Entry, without_outputs};
 use dwindle_plugin::tool;
 use rayon::prelude::*;
 
-use super::{Draft, Request, finish, start};
+use super::{Captured, Request, finish};
 use crate::corpus::{Module, module_path};
 use crate::{Error, Lto, Program};
 
 /// Compiles each entry with our clang, at -Oz. Unless `only` is empty, an entry's source or output
 /// must contain one of its texts.
-pub fn from_compile_commands(request: &Request, only: &[String]) -> Result<Program, Error> {
+pub fn from_compile_commands(
+    request: &Request,
+    mut entries: Vec<Entry>,
+    only: &[String],
+) -> Result<Program, Error> {
     let Request { tools, project, output, .. } = *request;
-    let mut entries = database::read(project)?;
     let mut sources = BTreeSet::new();
     entries.retain(|entry| {
         let has = |text: &String| entry.file.contains(text) || entry.output.contains(text);
@@ -26,19 +29,18 @@ pub fn from_compile_commands(request: &Request, only: &[String]) -> Result<Progr
     if entries.is_empty() && !only.is_empty() {
         return Err(Error::at(project)("no source or output path contains a text of --only"));
     }
-    let draft = start(output)?;
     let capture = |(index, entry): (usize, &Entry)| {
         let words = for_clang(database::without_launchers(&entry.arguments));
         let module = Module { flags: target_flags(&words), ..Module::default() };
         let lto = chosen_lto(&words);
-        let bitcode = module_path(draft.path(), index);
+        let bitcode = module_path(output.draft(), index);
         save_bitcode(&tools.clang, entry, words, &bitcode).map_err(Error::at(&entry.file))?;
         Ok((module, lto))
     };
     let captured = entries.par_iter().enumerate().map(capture);
     let (modules, kinds): (_, Vec<_>) = captured.collect::<Result<_, Error>>()?;
     let lto = kinds.into_iter().max().unwrap_or(Lto::Off);
-    finish(request, Draft { folder: draft, modules, lto, is_rust: false })
+    finish(request, Captured { modules, lto, is_rust: false })
 }
 
 /// A command's flags, with what its compiler's name says, and with headers read as source: a

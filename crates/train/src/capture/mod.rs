@@ -5,7 +5,7 @@ mod commands;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 use dwindle_policy::fingerprint;
 use tempfile::TempDir;
@@ -22,36 +22,46 @@ pub struct Request<'a> {
     pub tools: &'a Toolchain,
     /// A `compile_commands.json` or a `Cargo.toml`.
     pub project: &'a Path,
-    /// A new folder.
-    pub output: &'a Path,
+    pub output: &'a Destination,
     /// If it is empty, the program is built with the project's own kind.
     pub lto: &'a [Lto],
 }
 
 /// Modules that are written, and not yet known to link.
-struct Draft {
-    folder: TempDir,
+struct Captured {
     modules: Vec<Module>,
     lto: Lto,
     is_rust: bool,
 }
 
-/// A folder beside the output, which takes its place only when it is complete.
-fn start(output: &Path) -> Result<TempDir, Error> {
-    let is_taken =
-        output.read_dir().map_or(output.exists(), |mut entries| entries.next().is_some());
-    if is_taken || output.file_name().is_none() {
-        return Err(Error::at(output)("is in use: name a new folder"));
-    }
-    let parent = path::absolute(output).map_err(Error::at(output))?.with_file_name("");
-    fs::create_dir_all(&parent)
-        .and_then(|()| tempfile::tempdir_in(&parent))
-        .map_err(Error::at(output))
+/// A new folder for a program.
+pub struct Destination {
+    path: PathBuf,
+    draft: TempDir,
 }
 
-fn finish(request: &Request, draft: Draft) -> Result<Program, Error> {
-    let Request { tools, project, output, lto } = *request;
-    let Draft { folder: draft, mut modules, lto: own_lto, is_rust } = draft;
+impl Destination {
+    pub fn new(path: &Path) -> Result<Self, Error> {
+        let is_taken =
+            path.read_dir().map_or(path.exists(), |mut entries| entries.next().is_some());
+        if is_taken || path.file_name().is_none() {
+            return Err(Error::at(path)("is in use: name a new folder"));
+        }
+        let parent = path::absolute(path).map_err(Error::at(path))?.with_file_name("");
+        let draft = fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent));
+        Ok(Self { path: path.into(), draft: draft.map_err(Error::at(path))? })
+    }
+
+    /// A folder beside it, which takes its place only when it is complete.
+    pub fn draft(&self) -> &Path {
+        self.draft.path()
+    }
+}
+
+fn finish(request: &Request, captured: Captured) -> Result<Program, Error> {
+    let Request { tools, project, lto, .. } = *request;
+    let Destination { path: output, draft } = request.output;
+    let Captured { mut modules, lto: own_lto, is_rust } = captured;
     if modules.iter().all(|module| module.is_library) {
         return Err(Error::at(project)("there is no optimized code to capture"));
     }
