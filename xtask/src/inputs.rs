@@ -45,7 +45,7 @@ pub const RECIPE_STEPS: &str = r#"
     }
     build_dwindle() {
         cargo rustc -q --locked --manifest-path "$REPOSITORY/Cargo.toml" -p dwindle \
-            --target-dir . "$@"
+            --bin dwindle --target-dir . "$@"
     }
 "#;
 

@@ -6,6 +6,8 @@ mod markdown;
 use std::fs;
 
 use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::bench::tables::TABLES;
 use crate::repository;
@@ -26,6 +28,19 @@ pub fn all(results: &Results) -> Result<()> {
         fs::write(repository().join("docs/shrink.svg"), chart::render(grid))?;
     }
     Ok(())
+}
+
+/// Changes a record of figures, which is kept so that a run may renew only some, and its page.
+pub fn renew<Record: Serialize + DeserializeOwned>(
+    [record_path, page_path]: [&str; 2],
+    change: impl FnOnce(&mut Record, &mut String) -> Result<()>,
+) -> Result<()> {
+    let [record_path, page_path] = [record_path, page_path].map(|it| repository().join(it));
+    let mut record = serde_json::from_slice(&fs::read(&record_path)?)?;
+    let mut page = fs::read_to_string(&page_path)?;
+    change(&mut record, &mut page)?;
+    fs::write(page_path, page)?;
+    Ok(fs::write(record_path, serde_json::to_string_pretty(&record)? + "\n")?)
 }
 
 /// Replaces what stands between `<!-- NAME -->` and the next `<!-- end -->`.

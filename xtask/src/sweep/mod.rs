@@ -10,10 +10,10 @@ use clap::builder::PossibleValuesParser;
 
 use crate::bench::measure::{once, without_shell};
 use crate::inputs::RECIPE_STEPS;
-use crate::publish::{fill, number};
+use crate::publish::{fill, number, renew};
 use crate::results::Cost;
 use crate::shell::Shell;
-use crate::{addresses, is_selected, repository};
+use crate::{addresses, is_selected};
 use jobs::{CROWD, JOBS, Job, SIZES, STEPS, Size};
 
 const ADDRESSES: usize = 1000;
@@ -21,7 +21,7 @@ const MAX_ROUNDS: usize = 30;
 /// No further round starts once the tools have taken this long in all.
 const ENOUGH_SECONDS: f64 = 3.0;
 
-/// Each cell of the table, by job and size. They are kept, so that a run may renew only some.
+/// Each cell of the table, by job and size.
 type Record = BTreeMap<String, BTreeMap<String, String>>;
 
 pub fn job_names() -> PossibleValuesParser {
@@ -97,20 +97,17 @@ fn compare(shell: &Shell, job: &Job) -> Result<String> {
 }
 
 fn record(job: &Job, size: &Size, cell: String) -> Result<()> {
-    let [record_path, page_path] =
-        ["xtask/sweep.json", "docs/sweep.md"].map(|it| repository().join(it));
-    let mut record: Record = serde_json::from_slice(&fs::read(&record_path)?)?;
-    record.entry(job.name.into()).or_default().insert(size.name.into(), cell);
-    let head = SIZES.map(|size| size.name).join(" | ");
-    let mut text = format!("| job | peers | {head} |\n|---|---|{}\n", "--:|".repeat(SIZES.len()));
-    for job in JOBS {
-        let cell = |size: Size| record.get(job.name)?.get(size.name).cloned();
-        let cells = SIZES.map(cell).map(Option::unwrap_or_default).join(" | ");
-        let peers: Vec<_> = job.peers.iter().map(|(name, _)| *name).collect();
-        text += &format!("| `{}` | {} | {cells} |\n", job.name, peers.join(", "));
-    }
-    let mut page = fs::read_to_string(&page_path)?;
-    fill(&mut page, "sweep", &text)?;
-    fs::write(page_path, page)?;
-    Ok(fs::write(record_path, serde_json::to_string_pretty(&record)? + "\n")?)
+    renew(["xtask/sweep.json", "docs/sweep.md"], |record: &mut Record, page| {
+        record.entry(job.name.into()).or_default().insert(size.name.into(), cell);
+        let head = SIZES.map(|size| size.name).join(" | ");
+        let mut text =
+            format!("| job | peers | {head} |\n|---|---|{}\n", "--:|".repeat(SIZES.len()));
+        for job in JOBS {
+            let cell = |size: Size| record.get(job.name)?.get(size.name).cloned();
+            let cells = SIZES.map(cell).map(Option::unwrap_or_default).join(" | ");
+            let peers: Vec<_> = job.peers.iter().map(|(name, _)| *name).collect();
+            text += &format!("| `{}` | {} | {cells} |\n", job.name, peers.join(", "));
+        }
+        fill(page, "sweep", &text)
+    })
 }

@@ -5,21 +5,20 @@ mod partial_units;
 mod speed;
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
 use crate::inputs::Input;
-use crate::publish::fill;
+use crate::publish::{fill, renew};
 use crate::shell::Shell;
-use crate::{addresses, is_selected, repository};
+use crate::{addresses, is_selected};
 pub use speed::build_small;
 
 const INPUTS: [&str; 4] = ["ceph-osd", "jvm", "vmlinux", "rust-dev"];
 const ADDRESSES: usize = 100_000;
 
-/// The rows of each table, by input. They are kept, so that a run may renew only some.
+/// The rows of each table, by input.
 type Record = BTreeMap<String, BTreeMap<String, String>>;
 
 pub fn table_names() -> PossibleValuesParser {
@@ -55,19 +54,15 @@ pub fn run(shell: &Shell, inputs: &[&Input], tables: &[String]) -> Result<()> {
 
 fn record(table: &str, input: &str, cells: String) -> Result<()> {
     eprintln!("{table}, {input}: {cells}");
-    let [record_path, page_path] =
-        ["xtask/symbolize.json", "docs/symbolize-benchmarks.md"].map(|it| repository().join(it));
-    let mut record: Record = serde_json::from_slice(&fs::read(&record_path)?)?;
-    let rows = record.entry(table.into()).or_default();
-    rows.insert(input.into(), cells);
-    let head = match table {
-        "agreement" => agreement::HEAD,
-        _ => speed::HEAD,
-    };
-    let mut text = format!("| {head} |\n|---|{}\n", "--:|".repeat(head.matches('|').count()));
-    text.extend(rows.iter().map(|(input, cells)| format!("| {} | {cells} |\n", input.trim())));
-    let mut page = fs::read_to_string(&page_path)?;
-    fill(&mut page, table, &text)?;
-    fs::write(page_path, page)?;
-    Ok(fs::write(record_path, serde_json::to_string_pretty(&record)? + "\n")?)
+    renew(["xtask/symbolize.json", "docs/symbolize-benchmarks.md"], |record: &mut Record, page| {
+        let rows = record.entry(table.into()).or_default();
+        rows.insert(input.into(), cells);
+        let head = match table {
+            "agreement" => agreement::HEAD,
+            _ => speed::HEAD,
+        };
+        let mut text = format!("| {head} |\n|---|{}\n", "--:|".repeat(head.matches('|').count()));
+        text.extend(rows.iter().map(|(input, cells)| format!("| {} | {cells} |\n", input.trim())));
+        fill(page, table, &text)
+    })
 }
