@@ -84,6 +84,18 @@ fn long_line_table_of_many_compile_units_gets_no_verdict() {
 }
 
 #[test]
+fn long_file_table_of_many_compile_units_gets_no_verdict() {
+    // An unknown opcode uses up nearly all the patience, and is far quicker to read than files.
+    let rows = [&[0, 0x80, 0x83, 1][..], &[0x90; 16_768]].concat();
+    let file = |files| {
+        let table = (".debug_line", line_table(&("a.h\0\0\0\0".repeat(files) + "a.c"), &rows));
+        roots(DW_AT_stmt_list, DW_FORM_sec_offset, std::iter::repeat_n(0, 2000), table)
+    };
+    assert_eq!(verify_meaning(&file(0), &file(0)).unwrap(), []);
+    assert_refused(&file(1500), "overlap");
+}
+
+#[test]
 fn type_units_that_share_a_file_table_are_still_compared_by_it() {
     let abbreviations = [
         [1, DW_TAG_type_unit.0 as u8, 1, DW_AT_stmt_list.0 as u8, DW_FORM_sec_offset.0 as u8, 0, 0],
