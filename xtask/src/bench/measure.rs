@@ -13,7 +13,7 @@ use super::tables::Tool;
 use crate::results::Cost;
 use crate::shell::{Shell, TIMED_OUT};
 
-const TIME_LIMIT_SECONDS: u32 = 300;
+const TIME_LIMIT_SECONDS: u32 = 600;
 /// A command is not repeated once it has taken this long in all.
 const ENOUGH_SECONDS: f64 = 3.0;
 const SHELL_RUNS: usize = 5;

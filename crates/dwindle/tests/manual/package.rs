@@ -15,7 +15,8 @@ fn unpacked() -> Scratch {
     let scratch = Scratch::new();
     let programs = Path::new(env!("CARGO_BIN_EXE_dwindle")).with_file_name("");
     scratch.run(&format!(
-        "DWINDLE_COMPILERS='clang-22 rustc' '{REPOSITORY}/packaging/deb/build' . '{}'
+        "export DPKG_DEB_COMPRESSOR_TYPE=none
+         DWINDLE_COMPILERS='clang-22 rustc' '{REPOSITORY}/packaging/deb/build' . '{}'
          dpkg-deb -x *.deb root",
         programs.display()
     ));
