@@ -56,11 +56,13 @@ fn find(name: &OsStr) -> Option<PathBuf> {
         return Some(name.into());
     }
     let own_path = env::current_exe().ok();
-    let lists: Vec<_> = SEARCH_VARIABLES.into_iter().filter_map(env::var_os).collect();
+    let mut folders = Vec::from_iter(folder_of_clang());
+    for list in SEARCH_VARIABLES.into_iter().filter_map(env::var_os) {
+        folders.extend(env::split_paths(&list));
+    }
     let prefixed: OsString = [OsStr::new("ld."), name].into_iter().collect();
     [&prefixed, name].into_iter().find_map(|name| {
-        let folders = folder_of_clang().into_iter().chain(lists.iter().flat_map(env::split_paths));
-        let mut paths = folders.map(|folder| folder.join(name));
+        let mut paths = folders.iter().map(|folder| folder.join(name));
         paths.find(|path| path.is_file() && fs::canonicalize(path).ok() != own_path)
     })
 }
