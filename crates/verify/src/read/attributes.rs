@@ -56,17 +56,17 @@ pub enum Name {
 
 /// Attributes that can only be understood together.
 #[derive(Default)]
-struct Pending<'a> {
-    low_pc: Option<u64>,
-    high_pc: Option<Pc>,
+pub struct Pending<'a> {
+    pub low_pc: Option<u64>,
+    pub high_pc: Option<Pc>,
     entry_pc: Option<Pc>,
-    ranges: Option<Value<'a>>,
-    location_list: Option<Value<'a>>,
-    views: Option<u64>,
+    pub ranges: Option<Value<'a>>,
+    pub location_list: Option<Value<'a>>,
+    pub views: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
-enum Pc {
+pub enum Pc {
     Absolute(u64),
     Relative(u64),
 }
@@ -87,14 +87,14 @@ pub struct Decoder<'a> {
     pub ranges: Vec<Range>,
     /// The last `DW_AT_import` that led into a common file which is not followed.
     pub common_import: Option<u64>,
-    pending: Pending<'a>,
+    pub pending: Pending<'a>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(unit: &'a Unit<'a>) -> Self {
         Self {
             unit,
-            expressions: Expressions::default(),
+            expressions: Expressions::new(unit),
             ranges: Vec::new(),
             common_import: None,
             pending: Pending::default(),
@@ -182,7 +182,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn location(
+    pub fn location(
         &mut self,
         tag: DwTag,
         in_dead_code: bool,

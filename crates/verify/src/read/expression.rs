@@ -9,6 +9,9 @@ use crate::error::Fault;
 
 const NO_ADDRESS: Fault = Fault::Invalid("an address is an expression other than a sum");
 
+/// Optimized code names the same few registers and stack slots over and over.
+const REMEMBERED: usize = 1 << 11;
+
 /// Whether an expression names one place for the whole run of the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Storage {
@@ -19,22 +22,50 @@ pub enum Storage {
     Static,
 }
 
-#[derive(Default)]
+/// For the expressions of one unit.
 pub struct Expressions {
     /// The entries that attributes and expressions point to, in the order read.
     pub references: Vec<Reference>,
     starts: Vec<usize>,
     jumps: Vec<usize>,
+    /// Of some that mention no entry and no address: a digest of the bytes, and that of the meaning.
+    recent: Vec<(u64, u64)>,
 }
 
 impl Expressions {
+    pub fn new(unit: &Unit) -> Self {
+        let slots = (unit.inner.length_including_self() / 128).next_power_of_two().min(REMEMBERED);
+        Self { references: vec![], starts: vec![], jumps: vec![], recent: vec![(0, 0); slots] }
+    }
+
+    #[inline]
     pub fn digest(
         &mut self,
         unit: &Unit,
         attribute: DwAt,
         bytes: Reader,
     ) -> Result<(u64, Storage), Fault> {
-        let Self { references, starts, jumps } = self;
+        let spelling = of_bytes(&bytes);
+        let slot = spelling as usize & (self.recent.len() - 1);
+        if self.recent[slot].0 == spelling {
+            return Ok((self.recent[slot].1, Storage::Dynamic));
+        }
+        let reference_count = self.references.len();
+        let (digest, storage) = self.interpret(unit, attribute, bytes)?;
+        if storage == Storage::Dynamic && self.references.len() == reference_count {
+            self.recent[slot] = (spelling, digest);
+        }
+        Ok((digest, storage))
+    }
+
+    #[inline(never)]
+    fn interpret(
+        &mut self,
+        unit: &Unit,
+        attribute: DwAt,
+        bytes: Reader,
+    ) -> Result<(u64, Storage), Fault> {
+        let Self { references, starts, jumps, .. } = self;
         let mut refer = |position| references.push(Reference::new(attribute, position));
         let local = |offset: UnitOffset| unit.position_of(offset.0 as u64);
         let global = |offset: DebugInfoOffset| unit.program.position_of(offset.0 as u64);

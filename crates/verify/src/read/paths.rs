@@ -1,5 +1,7 @@
 //! The source file that a file number stands for.
 
+use std::borrow::Cow;
+
 use super::Unit;
 use super::strings::of_text;
 use super::unit::Value;
@@ -17,7 +19,7 @@ pub enum Spelling {
     Exact,
 }
 
-impl Unit<'_> {
+impl<'a> Unit<'a> {
     #[inline]
     pub(super) fn file_digest(&self, number: u64, spelling: Spelling) -> Result<u64, Fault> {
         let Some(known) = self.files.get(number as usize) else {
@@ -57,17 +59,17 @@ impl Unit<'_> {
         else {
             return Ok(None);
         };
-        let text = |value: Option<Value>| match value {
-            None => Ok(Vec::new()),
+        let text = |value: Option<Value<'a>>| match value {
+            None => Ok(Cow::default()),
             Some(Value::DebugStrRefSup(offset)) if self.program.common.is_none() => {
-                Ok(common_file_path(offset.0))
+                Ok(common_file_path(offset.0).into())
             }
-            Some(value) => self.string(value).map(<[u8]>::to_vec),
+            Some(value) => self.string(value).map(Cow::from),
         };
         let directory = text(file.directory(header))?;
         let recorded = join(&directory, &text(Some(file.path_name()))?);
         let base = match self.inner.comp_dir {
-            Some(directory) => directory.to_vec(),
+            Some(directory) => directory.slice().into(),
             None if header.version() >= 5 => text(header.directory(0))?,
             None => text(self.root()?.attr_value(gimli::DW_AT_comp_dir))?,
         };
@@ -77,7 +79,8 @@ impl Unit<'_> {
             && file.directory_index() != 0
             && !base.starts_with(b"/")
             && recorded.starts_with(b"./");
-        let path = if is_base || is_remapped { recorded } else { join(&base, &recorded) };
+        let is_whole = is_base || is_remapped || recorded.starts_with(b"/");
+        let path = if is_whole { recorded } else { join(&base, &recorded) };
         Ok(Some(if spelling == Spelling::Exact { path } else { normalize(&path) }))
     }
 }
@@ -94,7 +97,7 @@ fn join(directory: &[u8], name: &[u8]) -> Vec<u8> {
 }
 
 fn normalize(path: &[u8]) -> Vec<u8> {
-    let mut parts: Vec<&[u8]> = Vec::new();
+    let mut parts: Vec<&[u8]> = Vec::with_capacity(16);
     for part in path.split(|&byte| byte == b'/') {
         match part {
             b"" | b"." => {}

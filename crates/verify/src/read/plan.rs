@@ -1,7 +1,7 @@
 //! Works out once for each abbreviation how its entries are read.
 //!
-//! Attributes without bytes are digested here, and plain numbers, names and references get a step
-//! that reads them directly. All others go through gimli and [`Decoder::attribute`].
+//! Attributes without bytes are digested here, and the usual forms of the others get a step that
+//! reads them directly. All else goes through gimli and [`Decoder::attribute`].
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use dwindle_dwarf::Reader;
 use foldhash::HashMap;
 use gimli::{AttributeSpecification, DwTag, Endianity, EntriesRaw, UnitOffset};
 
-use super::attributes::{Decoder, Digests, Name, fixed_width, note_flags, sibling};
+use super::attributes::{Decoder, Digests, Name, Pc, fixed_width, note_flags, sibling};
 use super::classify::Class;
 use super::paths::Spelling;
 use super::roles::{Group, Role, role, takes_sign_of_type};
@@ -29,7 +29,7 @@ pub struct Plan {
     pub tag: DwTag,
     pub class: Class,
     pub has_children: bool,
-    has_general_steps: bool,
+    may_leave_pending: bool,
     start: Digests,
     steps: Range<usize>,
 }
@@ -53,6 +53,12 @@ enum Action {
     SignedByType,
     UnitReference,
     FileReference,
+    LowPc,
+    CodeLength,
+    Ranges,
+    Location,
+    LocationList,
+    Views,
     General,
 }
 
@@ -147,7 +153,7 @@ impl<'a> Plans<'a> {
             tag,
             class: Class::of(tag),
             has_children: abbreviation.has_children(),
-            has_general_steps: self.steps[first..].iter().any(|it| it.action == Action::General),
+            may_leave_pending: self.steps[first..].iter().any(|it| it.group == Group::Code),
             start,
             steps: first..self.steps.len(),
         });
@@ -164,7 +170,8 @@ impl<'a> Plans<'a> {
     fn step(&self, specification: AttributeSpecification) -> Step {
         let (name, form) = (specification.name(), specification.form());
         let size = specification.size(&self.unit.inner.header);
-        let is_leb128 = matches!(form, gimli::DW_FORM_udata | gimli::DW_FORM_ref_udata);
+        let is_leb128 =
+            matches!(form, gimli::DW_FORM_udata | gimli::DW_FORM_ref_udata | gimli::DW_FORM_exprloc);
         let width = size.filter(|size| (1..=8).contains(size)).map(|size| size as u8);
         let width = width.or(is_leb128.then_some(LEB128));
         // The wider constant forms are section offsets in some attributes.
@@ -184,7 +191,15 @@ impl<'a> Plans<'a> {
             Role::LinkageName if form == gimli::DW_FORM_strp => Action::LinkageName,
             Role::DeclarationFile if is_number => Action::DeclarationFile,
             Role::CallFile if is_number => Action::CallFile,
-            Role::Term(Group::Code) => Action::General,
+            Role::Term(Group::Code) => match (name, form) {
+                (gimli::DW_AT_low_pc, gimli::DW_FORM_addr) => Action::LowPc,
+                (gimli::DW_AT_high_pc, _) if is_number || is_wide => Action::CodeLength,
+                (gimli::DW_AT_ranges, gimli::DW_FORM_sec_offset) => Action::Ranges,
+                (gimli::DW_AT_location, gimli::DW_FORM_exprloc) => Action::Location,
+                (gimli::DW_AT_location, gimli::DW_FORM_sec_offset) => Action::LocationList,
+                (gimli::DW_AT_GNU_locviews, gimli::DW_FORM_sec_offset) => Action::Views,
+                _ => Action::General,
+            },
             Role::Term(_) if takes_sign_of_type(name) && (is_number || is_wide) => {
                 Action::SignedByType
             }
@@ -233,9 +248,26 @@ impl<'a> Plans<'a> {
                 }
                 Action::UnitReference => refer(unit.position_of(number)),
                 Action::FileReference => refer(unit.program.position_of(number)),
+                Action::Location => {
+                    let bytes = rest.split_off(..number as usize).ok_or(CUT)?;
+                    let bytes = Reader::new(bytes, unit.program.sections.endian);
+                    decoder.location(plan.tag, in_dead_code, bytes, &mut digests)?;
+                }
+                _ if in_dead_code => {}
+                Action::LowPc => decoder.pending.low_pc = Some(number),
+                Action::CodeLength => decoder.pending.high_pc = Some(Pc::Relative(number)),
+                Action::Ranges => {
+                    let list = gimli::RawRangeListsOffset(number as usize);
+                    decoder.pending.ranges = Some(Value::RangeListsRef(list));
+                }
+                Action::LocationList => {
+                    let list = gimli::LocationListsOffset(number as usize);
+                    decoder.pending.location_list = Some(Value::LocationListsRef(list));
+                }
+                Action::Views => decoder.pending.views = Some(number),
             }
         }
-        if plan.has_general_steps {
+        if plan.may_leave_pending {
             decoder.finish(&mut digests)?;
         }
         Ok(digests)
