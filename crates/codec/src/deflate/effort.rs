@@ -1,6 +1,6 @@
 //! What each level does.
 
-use super::finder::Search;
+use super::finder::{Need, Search};
 use crate::Level;
 
 /// How tokens are chosen among the matches found.
@@ -27,16 +27,16 @@ impl Effort {
     pub fn of(level: Level) -> Self {
         match level {
             Level::Fast => Effort {
-                searches: &[Search { growth: 0, depth: 1, wanted: 0 }],
+                searches: &[Search { growth: 0, depth: 1, need: Need::Always }],
                 hash_bits: 14,
                 strategy: Strategy::Greedy,
                 least_saving: 150,
             },
             Level::Default => Effort {
                 searches: &[
-                    Search { growth: 0, depth: 1, wanted: 0 },
-                    Search { growth: 3, depth: 1, wanted: 0 },
-                    Search { growth: 6, depth: 1, wanted: 300 },
+                    Search { growth: 0, depth: 1, need: Need::Always },
+                    Search { growth: 3, depth: 1, need: Need::ShortMatches },
+                    Search { growth: 6, depth: 1, need: Need::LongMatches(300) },
                 ],
                 hash_bits: 15,
                 strategy: Strategy::Cheapest,
@@ -44,10 +44,10 @@ impl Effort {
             },
             Level::Best => Effort {
                 searches: &[
-                    Search { growth: 0, depth: 2, wanted: 0 },
-                    Search { growth: 1, depth: 4, wanted: 0 },
-                    Search { growth: 3, depth: 4, wanted: 0 },
-                    Search { growth: 7, depth: 8, wanted: 50 },
+                    Search { growth: 0, depth: 2, need: Need::Always },
+                    Search { growth: 1, depth: 4, need: Need::Always },
+                    Search { growth: 3, depth: 4, need: Need::Always },
+                    Search { growth: 7, depth: 8, need: Need::LongMatches(50) },
                 ],
                 hash_bits: 16,
                 strategy: Strategy::Exhaustive,

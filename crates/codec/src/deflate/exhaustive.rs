@@ -38,7 +38,7 @@ impl Exhaustive {
         chunk: Chunk,
     ) {
         self.by_start[..chunk.bytes.len().next_multiple_of(LANES)].fill([Reach::default(); _]);
-        finder.find(kernels, shard, offset, |starts, found| {
+        finder.find(kernels, shard, offset, false, |starts, found| {
             for (&start, &found) in starts.iter().zip(found) {
                 let reach = &mut self.by_start[usize::from(start) % CHUNK]
                     [distance_symbol(found.gap()) as usize / 2 % CLASSES];

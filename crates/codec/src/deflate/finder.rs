@@ -38,8 +38,17 @@ pub struct Search {
     pub growth: usize,
     /// How many earlier places with the same hash are tried.
     pub depth: usize,
-    /// The table is used only where the one before found this many long matches.
-    pub wanted: usize,
+    pub need: Need,
+}
+
+/// Where a table is worth its time.
+#[derive(Clone, Copy)]
+pub enum Need {
+    Always,
+    /// Not in repetitive data, where the next table finds nearly all that this one would.
+    ShortMatches,
+    /// In repetitive data, and where the table before found this many long matches.
+    LongMatches(usize),
 }
 
 #[derive(bytemuck::Zeroable)]
@@ -128,6 +137,7 @@ impl Finder {
         kernels: impl Kernels,
         shard: &[u8],
         offset: usize,
+        is_repetitive: bool,
         mut found: impl FnMut(&[u16], &[Reach]),
     ) {
         let len = CHUNK.min(shard.len() - offset).next_multiple_of(LANES);
@@ -148,15 +158,19 @@ impl Finder {
         kernels.hash_triples(window.chunk_onwards(), hashes);
         for (search, table) in self.searches.iter().zip(&mut self.tables) {
             span += search.growth;
-            if search.wanted > 0
+            if let Need::LongMatches(wanted) = search.need
+                && !is_repetitive
                 && compiled_for!(kernels, matches.count_as_long_as(count, span))
-                    < search.wanted * len / CHUNK
+                    < wanted * len / CHUNK
             {
                 break;
             }
             if search.growth > 0 {
                 compiled_for!(kernels, lengthen_hashes(hashes, search.growth, spare));
                 (hashes, spare) = (spare, hashes);
+            }
+            if is_repetitive && matches!(search.need, Need::ShortMatches) {
+                continue;
             }
             compiled_for!(
                 kernels,

@@ -13,12 +13,13 @@ pub fn find(
     finder: &mut Finder,
     shard: &[u8],
     offset: usize,
+    is_repetitive: bool,
     reaches: &mut Reaches,
 ) {
     let padded = CHUNK.min(shard.len() - offset).next_multiple_of(LANES);
     reaches[..=padded].fill(Reach::default());
     let mut is_first = true;
-    finder.find(kernels, shard, offset, |starts, found| {
+    finder.find(kernels, shard, offset, is_repetitive, |starts, found| {
         // In the first batch, the later of two matches with one start reaches further, so what it
         // replaces need not be read.
         if std::mem::take(&mut is_first) {

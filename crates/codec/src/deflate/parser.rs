@@ -11,6 +11,9 @@ use super::longest::{self, Reaches};
 use super::parse::{CheapestPath, Choices, Chunk};
 use super::{CHUNK, PerPosition};
 
+/// After a chunk whose tokens are this long on average, the data counts as repetitive.
+const LONG_TOKEN: usize = 12;
+
 pub struct Parsed {
     pub count: usize,
     /// Where in the shard the last token ends. A match may run into the next chunk.
@@ -29,6 +32,8 @@ pub struct Parser {
     exhaustive: Option<Box<Exhaustive>>,
     /// The symbols of the chunks so far, each counting half as much as the next.
     recent: Histogram,
+    /// How many tokens the last chunk took.
+    last_count: usize,
 }
 
 impl Parser {
@@ -43,12 +48,13 @@ impl Parser {
             greedy: (effort.strategy == Strategy::Greedy).then(bytemuck::zeroed_box),
             exhaustive: (effort.strategy == Strategy::Exhaustive).then(bytemuck::zeroed_box),
             recent: Histogram::EMPTY,
+            last_count: CHUNK,
         }
     }
 
     pub fn start_shard(&mut self, shard: &[u8]) {
         self.finder.start_shard(shard, self.effort.hash_bits);
-        self.recent = Histogram::EMPTY;
+        (self.recent, self.last_count) = (Histogram::EMPTY, CHUNK);
     }
 
     /// Writes the tokens from `position` to the end of its chunk into `path`.
@@ -105,7 +111,8 @@ impl Parser {
             self.recent = self.recent.combine(&parsed.histogram, |old, new| old * 3 / 4 + new);
             return parsed;
         }
-        longest::find(kernels, &mut self.finder, shard, offset, &mut self.reaches);
+        let is_repetitive = self.last_count < CHUNK / LONG_TOKEN;
+        longest::find(kernels, &mut self.finder, shard, offset, is_repetitive, &mut self.reaches);
         if offset == 0 {
             self.choices.choose_lazily(kernels, chunk, &self.reaches);
             self.recent = follow(&self.choices).histogram;
@@ -114,6 +121,7 @@ impl Parser {
         self.cheapest.choose(kernels, chunk, &self.reaches, &costs, &mut self.choices);
         let parsed = follow(&self.choices);
         self.recent = self.recent.combine(&parsed.histogram, |old, new| old * 3 / 4 + new);
+        self.last_count = parsed.count;
         parsed
     }
 }

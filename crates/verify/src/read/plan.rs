@@ -170,8 +170,10 @@ impl<'a> Plans<'a> {
     fn step(&self, specification: AttributeSpecification) -> Step {
         let (name, form) = (specification.name(), specification.form());
         let size = specification.size(&self.unit.inner.header);
-        let is_leb128 =
-            matches!(form, gimli::DW_FORM_udata | gimli::DW_FORM_ref_udata | gimli::DW_FORM_exprloc);
+        let is_leb128 = matches!(
+            form,
+            gimli::DW_FORM_udata | gimli::DW_FORM_ref_udata | gimli::DW_FORM_exprloc
+        );
         let width = size.filter(|size| (1..=8).contains(size)).map(|size| size as u8);
         let width = width.or(is_leb128.then_some(LEB128));
         // The wider constant forms are section offsets in some attributes.
