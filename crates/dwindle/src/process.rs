@@ -14,7 +14,7 @@ const MAX_THREADS_ON_FEW_CORES: usize = 64;
 /// Call it while no file of ours is open. Returns the jobserver of a parent make or cargo.
 #[allow(unsafe_code)]
 pub fn start() -> Option<Client> {
-    crate::lost_file::watch();
+    crate::fatal::watch();
     // SAFETY: no handler is installed. Passing a file size limit is then an error to report, like a
     // full disk, and not sudden death.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };

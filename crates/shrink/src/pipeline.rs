@@ -63,7 +63,10 @@ impl Pipeline<'_> {
         };
         let result = match &task.work {
             Work::InPlace(names) => process(names, true).map(Some),
-            Work::Output(names) => process(names, false).map(Some),
+            Work::Output(names) => process(names, false).map(Some).map_err(|error| match error {
+                Error::File(FileError::Write { .. }) => error.in_file(&names[0]),
+                error => error,
+            }),
             Work::Folder(destination) => made(fs::create_dir_all(destination), destination),
             Work::Symlink(destination) => made(copy_symlink(&task.path, destination), destination),
             Work::Unreadable(error) => Err(io::Error::new(error.kind(), error.to_string()).into()),
@@ -174,7 +177,7 @@ impl Pipeline<'_> {
 
 fn copy_symlink(path: &Path, destination: &Path) -> io::Result<()> {
     let link = fs::read_link(path)?;
-    if fs::read_link(destination).is_ok() {
+    if destination.is_symlink() || destination.is_file() {
         fs::remove_file(destination)?;
     }
     create_parent(destination)?;

@@ -1,7 +1,8 @@
 //! Turns the paths that the user gave into one task for each file.
 //!
 //! A named symlink is followed, and stays a symlink. Inside a folder symlinks are not followed, so
-//! nothing outside the folder changes. Nor are they inside the output. All the names of one file make one task.
+//! nothing outside the folder changes. Nor are they inside the output. All the names of one file
+//! make one task.
 
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};

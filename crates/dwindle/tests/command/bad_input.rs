@@ -67,9 +67,28 @@ fn damaged_stream_is_refused() {
 fn disk_that_fills_up_costs_nothing() {
     require!("gcc");
     let scratch = with_program();
-    for job in ["shrink", "compress", "shrink -o out"] {
+    for (job, output) in [("shrink", ""), ("compress", ""), ("shrink -o out", "out: ")] {
         let line = format!("ulimit -f 8; dwindle {job} program");
-        expect_refusal(&scratch, &line, "cannot write the new file");
+        expect_refusal(&scratch, &line, &format!("{output}cannot write the new file"));
+    }
+}
+
+#[test]
+fn memory_that_runs_out_costs_nothing() {
+    require!("gcc", "objcopy");
+    let scratch = with_program();
+    // Reading the strings takes memory in proportion to their size.
+    scratch.run(
+        "objcopy --dump-section .debug_str=strings program; truncate -s 256M strings
+         objcopy --update-section .debug_str=strings program; rm strings",
+    );
+    for job in ["shrink program", "sizes program"] {
+        let limits = "mkdir tmp; export TMPDIR=tmp RUST_BACKTRACE=0; ulimit -d 30000";
+        let line = format!("{limits}; dwindle {job} --json -j 1");
+        let outcome = scratch.try_run(&line);
+        assert!(outcome.code == Some(2) && outcome.stdout.contains("out of memory"), "{outcome:?}");
+        assert!(outcome.stderr.ends_with("dwindle: out of memory\n"), "{outcome:?}");
+        scratch.run("rmdir tmp; test -z \"$(find . -name '.dwindle*')\"; ./program");
     }
 }
 

@@ -47,6 +47,8 @@ fn output_folder_is_a_whole_copy_of_the_input() {
     }
     scratch.run("cmp original tree/twin; test out/twin -ef out/bin/program; out/alias");
     assert!(scratch.size("out/twin") < scratch.size("original"));
+    scratch.run("ln -sf alias tree/twin; dwindle shrink tree -o out");
+    assert_eq!(list("out"), list("tree"));
 }
 
 #[test]
