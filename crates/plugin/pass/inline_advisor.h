@@ -12,6 +12,7 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/TargetParser/Triple.h"
 
 extern "C" {
@@ -37,8 +38,12 @@ int dwindle_stack_bytes(LLVMValueRef value) {
   return size ? static_cast<int>(std::min<uint64_t>(size->getKnownMinValue(), 1 << 20)) : 0;
 }
 
+// clang would take LLVM's own fatal error for a crash, dump its stack and ask for a bug report.
 [[noreturn]] void dwindle_fail(const char *message, size_t length) {
-  llvm::report_fatal_error(llvm::StringRef(message, length), /*gen_crash_diag=*/false);
+  llvm::errs() << "error: " << llvm::StringRef(message, length) << "\n";
+  // This removes the unfinished outputs.
+  llvm::sys::RunInterruptHandlers();
+  std::_Exit(1);
 }
 }
 

@@ -40,3 +40,16 @@ fn each_fault_is_named_and_nothing_is_compiled() {
         assert!(!project.path("a.out").exists() && !project.path("target").exists(), "{line}");
     }
 }
+
+#[test]
+fn a_log_that_cannot_be_written_is_an_error_and_no_crash() {
+    require!("clang++", "llvm-config", "c++");
+    let project = Project::new("clang++");
+    let listing = project.run("ls -A");
+    let outcome =
+        project.try_run("dwindle cc --inline size --log /dev/full clang++ -Oz -c main.cc");
+    let lines: Vec<_> = outcome.stderr.lines().collect();
+    assert!(outcome.code == Some(1), "{outcome:?}");
+    assert!(matches!(lines[..], [only] if only.contains("/dev/full")), "{outcome:?}");
+    assert_eq!(project.run("ls -A"), listing);
+}
