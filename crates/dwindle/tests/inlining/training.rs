@@ -130,6 +130,7 @@ fn a_capture_reads_a_pipe_once_and_leaves_no_draft_when_it_is_stopped() {
     let left = project.run(
         "mkfifo pipe.json; dwindle train corpus pipe.json -o out/stopped &
          exec 3>pipe.json; kill -TERM $!; wait $! || true; exec 3>&-
+         dwindle train corpus main.cc -o out/failed/too || true; test -z \"$(find . -name '.tmp*')\"
          cat compile_commands.json >pipe.json &
          timeout 100 dwindle train corpus -q pipe.json -o out/whole; ls -A out",
     );

@@ -47,12 +47,13 @@ impl Destination {
         if is_taken || path.file_name().is_none() {
             return Err(Error::at(path)("is in use: name a new folder"));
         }
-        let parent = path::absolute(path).map_err(Error::at(path))?.with_file_name("");
-        let draft = fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent));
+        let absolute = path::absolute(path).map_err(Error::at(path))?;
+        let nearest = absolute.ancestors().skip(1).find(|folder| folder.exists());
+        let draft = tempfile::tempdir_in(nearest.unwrap_or(&absolute));
         Ok(Self { path: path.into(), draft: draft.map_err(Error::at(path))? })
     }
 
-    /// A folder beside it, which takes its place only when it is complete.
+    /// A folder on its file system, which takes its place only when it is complete.
     pub fn draft(&self) -> &Path {
         self.draft.path()
     }
@@ -87,6 +88,7 @@ fn finish(request: &Request, captured: Captured) -> Result<Program, Error> {
     })?;
     let text = serde_json::to_vec_pretty(&program.manifest).map_err(Error::at(output))?;
     fs::write(draft.path().join(MANIFEST), text).map_err(Error::at(output))?;
+    output.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::at(output))?;
     fs::rename(draft.path(), output).map_err(Error::at(output))?;
     Program::new(output, program.manifest)
 }
