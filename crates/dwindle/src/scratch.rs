@@ -2,8 +2,11 @@
 
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, mem, ptr, thread};
+use std::{fs, io, mem, ptr, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -13,6 +16,9 @@ use tempfile::TempDir;
 /// Whoever removes them holds this until the end, so the main thread cannot report that its files
 /// are gone.
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// The process that the run is waiting for, or 0.
+static CHILD: AtomicI32 = AtomicI32::new(0);
 
 /// Hold it until the command has ended.
 pub struct Scratch {
@@ -29,6 +35,7 @@ impl Scratch {
         thread::spawn(move || {
             let Some(signal) = signals.forever().next() else { return };
             remove_before_sudden_end();
+            pass_on(signal);
             let _ = emulate_default_handler(signal);
         });
         let folder = folder?;
@@ -60,6 +67,24 @@ pub fn remove_before_sudden_end() {
         let _ = fs::rename(folder, &doomed).and_then(|()| fs::remove_dir_all(doomed));
     }
     mem::forget(folders);
+}
+
+/// Runs a command that must not outlive a run that is told to end.
+pub fn wait_for(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    CHILD.store(child.id() as i32, Relaxed);
+    let status = child.wait();
+    CHILD.store(0, Relaxed);
+    status
+}
+
+/// A terminal sends its own signals to the child too.
+#[allow(unsafe_code)]
+fn pass_on(signal: c_int) {
+    if let (SIGTERM, child @ 1..) = (signal, CHILD.load(Relaxed)) {
+        // SAFETY: it touches no memory.
+        unsafe { libc::kill(child, signal) };
+    }
 }
 
 /// As under `nohup`, whose choice must stand.

@@ -35,13 +35,7 @@ impl Profile {
             let fits = |start: Vec<u8>| format::identify(&start, llvm).is_ok();
             files.iter().all(|file| read_start(file).is_ok_and(|(_, start)| fits(start)))
         };
-        let mut readers =
-            SUPPORTED_LLVM.into_iter().rev().filter(|&it| llvm.is_none() && reads_all(it));
-        let found = readers.find_map(|llvm| Some((llvm, find_merger(llvm).ok()?)));
-        let first_try = llvm
-            .or(found.as_ref().map(|(llvm, _)| *llvm))
-            .or_else(|| SUPPORTED_LLVM.into_iter().rfind(|&it| reads_all(it)))
-            .unwrap_or(SUPPORTED_LLVM[SUPPORTED_LLVM.len() - 1]);
+        let (first_try, found) = llvm.map_or_else(|| newest_reader(reads_all), |it| (it, None));
         let read = |path: &PathBuf| Self::read_indexed(path, first_try).map_err(Error::at(path));
         let mut indexed: Vec<Self> =
             files.iter().filter_map(|path| read(path).transpose()).collect::<Result<_, _>>()?;
@@ -49,7 +43,7 @@ impl Profile {
         let mut profile = match indexed.pop_if(|_| !needs_merger) {
             Some(only) => only,
             None => {
-                let merger = found.map_or_else(|| find_merger(first_try), |(_, it)| Ok(it))?;
+                let merger = found.map_or_else(|| find_merger(first_try), Ok)?;
                 Self::run_merger(&merger, &files, first_try)?
             }
         };
@@ -199,6 +193,15 @@ pub(crate) fn files_in(path: &Path) -> Result<Vec<PathBuf>, Error> {
     files.retain(|file| file.extension().is_some_and(|end| end == "profraw"));
     files.sort();
     if files.is_empty() { Err(Error::at(path)(Fault::NoRawProfiles)) } else { Ok(files) }
+}
+
+/// The newest LLVM that reads the files and is installed, with its merger. If there is none, the one
+/// to name in the error.
+fn newest_reader(reads_all: impl Fn(u32) -> bool) -> (u32, Option<PathBuf>) {
+    let [.., newest] = SUPPORTED_LLVM;
+    let readers = || SUPPORTED_LLVM.into_iter().rev().filter(|&llvm| reads_all(llvm));
+    let installed = readers().find_map(|llvm| Some((llvm, Some(find_merger(llvm).ok()?))));
+    installed.unwrap_or_else(|| (readers().next().unwrap_or(newest), None))
 }
 
 /// The `llvm-profdata` of this version.

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, bail, ensure};
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use dwindle_plugin::{Compiler, Family, Job, Pgo, Plugin, clang, database, tool};
 use dwindle_profile::check::{self, Report, Stock, Variant};
 use dwindle_profile::trace::{self, Module};
@@ -44,7 +45,7 @@ pub struct Flags {
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     project: Option<PathBuf>,
     /// Or the final build as one command of clang, cargo or rustc
-    #[arg(last = true, value_name = "COMMAND")]
+    #[arg(last = true, value_name = "COMMAND", value_parser = OsStringValueParser::new().try_map(utf8))]
     command: Vec<String>,
     /// Exit with 1 if more than this share of the counts is lost
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
@@ -52,6 +53,11 @@ pub struct Flags {
     /// Check a build without dwindle [default: if the profile was made without it]
     #[arg(long)]
     stock: bool,
+}
+
+/// clap's own refusal does not say which word it was.
+fn utf8(word: OsString) -> Result<String, &'static str> {
+    word.into_string().map_err(|_| "it is not UTF-8, which a check needs")
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

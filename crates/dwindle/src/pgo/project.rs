@@ -13,7 +13,7 @@ use dwindle_plugin::{BuildTools, Compiler, Plugin};
 use super::cmake::{self, BuildFolder};
 use crate::cli::Style;
 use crate::report::text;
-use crate::wrap;
+use crate::{scratch, wrap};
 
 /// Tells an instrumented program where to write.
 pub const RAW_PROFILES: &str = "LLVM_PROFILE_FILE";
@@ -109,7 +109,7 @@ pub fn run(command: &mut Command, style: Style) -> anyhow::Result<()> {
         command.stdout(io::stderr());
     }
     let program = text::path(command.get_program().as_ref());
-    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    let status = scratch::wait_for(command).with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "{program} ended with {status}");
     Ok(())
 }

@@ -30,6 +30,16 @@ fn every_help_shows_an_example_whose_flags_are_accepted() {
 }
 
 #[test]
+fn every_help_starts_with_the_summary_that_its_parent_lists() {
+    let scratch = scratch();
+    for command in commands(&scratch, "dwindle") {
+        let Some((parent, _)) = command.rsplit_once(' ') else { continue };
+        let title = scratch.run(&format!("{command} -h | head -n 1"));
+        assert!(scratch.run(&format!("{parent} -h")).contains(&title), "{command}: {title}");
+    }
+}
+
+#[test]
 fn drop_ins_show_an_example_too() {
     let scratch = scratch();
     scratch.run("dwindle shims shims");

@@ -5,6 +5,7 @@ use dwindle_testkit::require;
 use crate::{Project, losses};
 
 const BUILD: &str = "clang++ -O2 sorter.cc";
+const REMARKS: &str = "-foptimization-record-file=remarks";
 
 fn check(project: &Project, build: &str) -> serde_json::Value {
     let line =
@@ -20,7 +21,7 @@ fn a_clean_build_loses_nothing_and_no_file_changes() {
     let listing = project.run("ls -lR --full-time");
     let report = check(
         &project,
-        &format!("--max-lost 0 -- {BUILD} -c -MD -o out.o -fprofile-use=stock.profdata"),
+        &format!("--max-lost 0 -- {BUILD} -c -MD -o out.o -fprofile-use=stock.profdata {REMARKS}"),
     );
     assert!(
         report["lost"] == 0 && report["used_percent"] == 100.0 && losses(&report).is_empty(),

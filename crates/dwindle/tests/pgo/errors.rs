@@ -49,6 +49,8 @@ fn each_fault_is_named_and_nothing_is_compiled() {
         ),
         ("dwindle pgo check empty -- clang++ sorter.cc".into(), "the profile is empty"),
         ("dwindle pgo check whole -- clang++ missing.cc".into(), "no such file"),
+        (r"dwindle pgo check whole -- clang++ $(printf 'a\377.cc')".into(), "'a\u{fffd}.cc'"),
+        ("dwindle pgo merge raw -o no/x".into(), "no/x: No such file or directory (os error 2)\n"),
         ("dwindle pgo merge raw one.half".into(), "one.half"),
         ("dwindle pgo build .".into(), "dwindle.profdata: No such file"),
         ("dwindle pgo train . -o no/folder -- true".into(), "cannot write no/folder"),

@@ -53,6 +53,12 @@ fn a_cargo_project_takes_two_commands_and_is_rebuilt_for_a_new_profile() {
         assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{outcome:?}");
         assert!(project.read("dwindle.profdata") == before);
     }
+
+    // The pipe ends when the workload does.
+    project.run(
+        "mkfifo pipe; dwindle pgo train . -- sh -c 'exec sleep 300 >pipe' >log 2>&1 &
+         exec 3<pipe; kill -TERM $!; timeout 100 cat <&3",
+    );
 }
 
 #[test]
