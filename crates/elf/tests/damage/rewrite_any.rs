@@ -50,5 +50,7 @@ fn rewrite(path: &Path, edit: Edit) -> Result<()> {
 }
 
 fn contents(file: &ElfFile, name: &str) -> Option<Vec<u8>> {
-    Some(file.section_bytes(file.section(name)?).ok()?.into_owned())
+    // Damage can give any name to the table of section names, which grows.
+    let section = file.section(name).filter(|section| section.kind != object::elf::SHT_STRTAB)?;
+    Some(file.section_bytes(section).ok()?.into_owned())
 }
