@@ -32,6 +32,10 @@ const DWZ_FOR_CPP: &str = "--odr -l none -L none";
 /// Shell functions for the recipes.
 pub const RECIPE_STEPS: &str = r#"
     unpack() { apt-get download -q "$@" >&2; for deb in *.deb; do dpkg -x "$deb" .; done; }
+    unpack_kernel() {
+        unpack $(apt-cache search -n '^linux-image-[0-9].*-cloud-amd64-dbg$' |
+            sort -V | tail -n 1 | cut -d ' ' -f 1)
+    }
     plain() { objcopy --decompress-debug-sections "$1" "$MADE"; }
     all_debug_files() {
         mkdir "$MADE"
@@ -73,9 +77,7 @@ pub const INPUTS: &[Input] = &[
         name: "vmlinux",
         dwz_flags: DWZ_FOR_C,
         kind: Kind::Program { function: "start_kernel", arguments: None },
-        recipe: "unpack $(apt-cache search -n '^linux-image-[0-9].*-cloud-amd64-dbg$' |
-                     sort -V | tail -n 1 | cut -d ' ' -f 1)
-                 plain usr/lib/debug/boot/vmlinux-*",
+        recipe: "unpack_kernel; plain usr/lib/debug/boot/vmlinux-*",
     },
     Input {
         name: "ceph-osd",

@@ -11,6 +11,7 @@ mod publish;
 mod results;
 mod shell;
 mod startup;
+mod survey;
 mod sweep;
 mod symbolize;
 
@@ -86,6 +87,14 @@ enum Task {
         #[command(flatten)]
         selection: Selection,
     },
+    /// Run dwindle over Debian's debug packages, GDB's tests and very large files
+    Survey {
+        #[command(flatten)]
+        selection: Selection,
+        /// Measure only these tables, and keep the others' figures
+        #[arg(long, value_delimiter = ',', value_parser = survey::table_names())]
+        tables: Vec<String>,
+    },
     /// Write the tables and the chart again from the recorded figures
     Publish,
 }
@@ -144,6 +153,7 @@ fn main() -> anyhow::Result<()> {
         Task::Cost { line } => bt::print_cost(&line),
         Task::Startup { selection } => startup::run(&selection.shell()?),
         Task::Packages { selection } => packages::run(&selection.shell()?),
-        Task::Publish => publish::all(&Results::load()?),
+        Task::Survey { selection, tables } => survey::run(&selection.shell()?, &tables),
+        Task::Publish => Results::record(|_| ()),
     }
 }

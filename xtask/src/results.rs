@@ -1,18 +1,16 @@
 //! The recorded figures. They are kept in the repository, so that a run may renew only some.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{publish, repository};
+use crate::publish;
 
 /// By input, then by tool: its figures, or why there are none.
 pub type Grid<T> = BTreeMap<String, BTreeMap<String, Result<T, String>>>;
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Results {
     /// The machine and the peers of the last run.
     pub setting: String,
@@ -42,22 +40,11 @@ pub struct Verdict {
 }
 
 impl Results {
-    pub fn load() -> Result<Self> {
-        match path().exists() {
-            true => Ok(serde_json::from_slice(&fs::read(path())?)?),
-            false => Ok(Self::default()),
-        }
-    }
-
     /// Changes the record and the docs at once, so that a run that is cut short keeps its work.
     pub fn record(change: impl FnOnce(&mut Self)) -> Result<()> {
-        let mut results = Self::load()?;
-        change(&mut results);
-        fs::write(path(), serde_json::to_string_pretty(&results)? + "\n")?;
-        publish::all(&results)
+        publish::renew(["xtask/results.json", "docs/benchmarks.md"], |results: &mut Self, page| {
+            change(results);
+            publish::all(results, page)
+        })
     }
-}
-
-fn path() -> PathBuf {
-    repository().join("xtask/results.json")
 }

@@ -67,7 +67,7 @@ pub fn without_shell(shell: &Shell, cost: Cost) -> io::Result<Cost> {
 }
 
 /// Of an ELF file, or of all those in a folder.
-fn debug_bytes(path: &Path) -> Option<u64> {
+pub fn debug_bytes(path: &Path) -> Option<u64> {
     match fs::read_dir(path) {
         Ok(entries) => entries.map(|entry| debug_bytes(&entry.ok()?.path())).sum(),
         Err(_) => ElfFile::open(path).ok().map(|file| file.debug_size()),

@@ -4,13 +4,12 @@ mod build;
 mod cross;
 mod programs;
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use crate::publish::fill;
+use crate::publish::show;
 use crate::shell::Shell;
 use crate::{is_selected, repository};
 use build::{Build, Inliner};
@@ -86,12 +85,9 @@ pub fn run(flags: &Flags) -> Result<()> {
             Table::Tuned => tuned(&sources, flags.tune_seconds)?,
             Table::Machines => machines(&sources)?,
         };
-        eprintln!("{text}");
-        if flags.programs.is_empty() {
-            let path = repository().join("docs/inlining-benchmarks.md");
-            let mut page = fs::read_to_string(&path)?;
-            fill(&mut page, &format!("{table:?}").to_lowercase(), &text)?;
-            fs::write(path, page)?;
+        match flags.programs[..] {
+            [] => show("docs/inlining-benchmarks.md", &format!("{table:?}").to_lowercase(), &text)?,
+            _ => eprint!("{text}"),
         }
     }
     Ok(())

@@ -2,14 +2,11 @@
 
 mod recipes;
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
 
 use crate::bench::measure;
 use crate::bench::tables::tool;
-use crate::publish::{fill, number};
-use crate::repository;
+use crate::publish::{number, show};
 use crate::shell::Shell;
 use recipes::{FETCH, PACKAGES, Package, Way};
 
@@ -64,11 +61,7 @@ pub fn run(shell: &Shell) -> Result<()> {
             table += &format!("|  | `{}` | {} |\n", way.name, cells.join(" | "));
         }
     }
-    eprint!("{table}");
-    let path = repository().join("docs/packaging.md");
-    let mut page = fs::read_to_string(&path)?;
-    fill(&mut page, "packages", &table)?;
-    Ok(fs::write(path, page)?)
+    show("docs/packaging.md", "packages", &table)
 }
 
 /// Builds the package so many times, all with the same result, and looks into that.

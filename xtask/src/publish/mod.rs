@@ -13,17 +13,14 @@ use crate::bench::tables::TABLES;
 use crate::repository;
 use crate::results::Results;
 
-pub fn all(results: &Results) -> Result<()> {
-    let path = repository().join("docs/benchmarks.md");
-    let mut page = fs::read_to_string(&path)?;
-    fill(&mut page, "setting", &format!("{}\n", results.setting))?;
-    fill(&mut page, "judge", &markdown::verdicts(&results.verdicts))?;
+pub fn all(results: &Results, page: &mut String) -> Result<()> {
+    fill(page, "setting", &format!("{}\n", results.setting))?;
+    fill(page, "judge", &markdown::verdicts(&results.verdicts))?;
     for table in TABLES {
         if let Some(grid) = results.tables.get(table.name) {
-            fill(&mut page, table.name, &markdown::costs(table, grid))?;
+            fill(page, table.name, &markdown::costs(table, grid))?;
         }
     }
-    fs::write(path, page)?;
     if let Some(grid) = results.tables.get("shrink") {
         fs::write(repository().join("docs/shrink.svg"), chart::render(grid))?;
     }
@@ -41,6 +38,15 @@ pub fn renew<Record: Serialize + DeserializeOwned>(
     change(&mut record, &mut page)?;
     fs::write(page_path, page)?;
     Ok(fs::write(record_path, serde_json::to_string_pretty(&record)? + "\n")?)
+}
+
+/// Prints a table that is always measured whole, and puts it on its page.
+pub fn show(page_path: &str, name: &str, table: &str) -> Result<()> {
+    eprint!("{table}");
+    let page_path = repository().join(page_path);
+    let mut page = fs::read_to_string(&page_path)?;
+    fill(&mut page, name, table)?;
+    Ok(fs::write(page_path, page)?)
 }
 
 /// Replaces what stands between `<!-- NAME -->` and the next `<!-- end -->`.
