@@ -123,6 +123,10 @@ impl ElfFile {
         let mut stored: Vec<_> =
             self.sections().iter().filter(|section| !section.file_range().is_empty()).collect();
         stored.sort_by_key(|section| section.offset);
+        let header_size = if self.is_64() { 64 } else { 52 };
+        if let Some(first) = stored.first().filter(|first| first.offset < header_size) {
+            return Err(Error::Corrupt(format!("{} overlaps the ELF header", first.name)));
+        }
         let fixed_end = self.fixed_end();
         let may_move =
             |section: &Section| section.is_debug() || section.file_range().end > fixed_end;

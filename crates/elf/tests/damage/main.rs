@@ -72,3 +72,15 @@ fn first_section_must_be_the_null_one() {
     bytes[table as usize + 4] = 1;
     assert_eq!(rewrite_in_every_way(&scratch.write("typed", bytes)), 0);
 }
+
+#[test]
+fn no_section_may_hold_the_header_that_a_rewrite_changes() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    let program = dwindle_elf::ElfFile::open(&scratch.sample("gcc -g", "program")).unwrap();
+    let index = program.sections().iter().position(|it| it.name == ".comment").unwrap();
+    let mut bytes = scratch.read("program");
+    let table = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
+    bytes[table + 64 * index + 24..][..8].copy_from_slice(&40u64.to_le_bytes());
+    assert_eq!(rewrite_in_every_way(&scratch.write("moved", bytes)), 0);
+}
