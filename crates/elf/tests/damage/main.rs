@@ -77,7 +77,7 @@ fn first_section_must_be_the_null_one() {
 fn no_section_may_hold_the_header_that_a_rewrite_changes() {
     require!("gcc");
     let scratch = Scratch::new();
-    let program = dwindle_elf::ElfFile::open(&scratch.sample("gcc -g", "program")).unwrap();
+    let program = dwindle_elf::ElfFile::open(scratch.sample("gcc -g", "program")).unwrap();
     let index = program.sections().iter().position(|it| it.name == ".comment").unwrap();
     let mut bytes = scratch.read("program");
     let table = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
