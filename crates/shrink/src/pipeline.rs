@@ -177,7 +177,10 @@ impl Pipeline<'_> {
 
 fn copy_symlink(path: &Path, destination: &Path) -> io::Result<()> {
     let link = fs::read_link(path)?;
-    if destination.is_symlink() || destination.is_file() {
+    // The file that the link leads to may be the only copy.
+    let is_other_file =
+        destination.is_file() && path.canonicalize().ok() != Some(destination.canonicalize()?);
+    if destination.is_symlink() || is_other_file {
         fs::remove_file(destination)?;
     }
     create_parent(destination)?;

@@ -49,6 +49,7 @@ fn output_folder_is_a_whole_copy_of_the_input() {
     assert!(scratch.size("out/twin") < scratch.size("original"));
     scratch.run("ln -sf alias tree/twin; dwindle shrink tree -o out");
     assert_eq!(list("out"), list("tree"));
+    scratch.run("ln -sf ../out/main.c tree; ! dwindle shrink tree -o out; cmp main.c out/main.c");
 }
 
 #[test]
