@@ -27,7 +27,7 @@ pub fn survey(shell: &Shell) -> Result<String> {
     let (mut packages, mut bytes, mut against_dwz) = (0, [0; 2], Vec::new());
     for package in shell.run(LIST_PACKAGES)?.lines() {
         let report = shell.with("PACKAGE", package).run(&format!(
-            r#"{RECIPE_STEPS} rm -rf in out; mkdir in; (cd in; unpack -q "$PACKAGE"; rm ./*.deb)
+            r#"{RECIPE_STEPS} rm -rf in out; mkdir in; (cd in; unpack "$PACKAGE"; rm ./*.deb)
                dwindle shrink --json in -o out"#
         ))?;
         let report: Value = serde_json::from_str(&report)?;

@@ -5,6 +5,7 @@
 
 mod frame;
 mod headers;
+mod layout;
 mod output;
 mod plan;
 mod renumber;
