@@ -9,7 +9,7 @@ use clap::{Args, FromArgMatches, Parser, Subcommand};
 use crate::commands::rewrite::{CompressFlags, DecompressFlags, DedupFlags, ShrinkFlags};
 use crate::symbolizer::native;
 
-/// Makes the debug info of Linux programs small, and proves that nothing was lost
+/// Makes the debug info of Linux programs small, and checks that nothing was lost
 #[derive(Parser)]
 #[command(name = "dwindle", version, after_help = "Example:\n  dwindle shrink build/server")]
 pub struct Cli {

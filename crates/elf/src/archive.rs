@@ -16,7 +16,7 @@ use crate::{Edit, ElfFile, Encoding, Error, Result, Written};
 const MAGIC_SIZE: u64 = 8;
 const HEADER_SIZE: u64 = 60;
 /// Where a member's header gives its size, in decimal.
-const SIZE_FIELD: Range<usize> = 48..58;
+pub(crate) const SIZE_FIELD: Range<usize> = 48..58;
 /// Members are rewritten in parallel, in memory, this many plain bytes at a time. A larger one is
 /// streamed on its own.
 const BATCH_SIZE: u64 = 4 << 20;
@@ -44,7 +44,7 @@ impl Archive {
     pub(crate) fn parse(source: Source) -> Result<Self> {
         let parsed = ArchiveFile::parse(source.bytes())?;
         if parsed.is_thin() {
-            return Err(Error::Unsupported("a thin archive: name its objects instead".into()));
+            return Err(Error::Unsupported("a thin archive: name its objects too".into()));
         }
         let index_width = match (parsed.kind(), &source.bytes()[MAGIC_SIZE as usize..]) {
             (ArchiveKind::Gnu, [b'/', b' ', ..]) => Some(4),

@@ -15,7 +15,7 @@ use crate::source::Source;
 use crate::{ElfFile, Section};
 
 /// Every file that we put in the folder ends in this, and we touch no other.
-const SUFFIX: &str = ".dwindle";
+const SUFFIX: &str = ".dwindle-cache";
 const DEFAULT_LIMIT: u64 = 4 << 30;
 /// The time of an entry's last use is kept to this precision, to spare a write on most runs.
 const USE_PRECISION: Duration = Duration::from_secs(3600);

@@ -34,6 +34,7 @@ mod section;
 mod source;
 mod swap;
 mod symbols;
+mod thin;
 
 pub use archive::Archive;
 pub use cache::{Cache, CacheEntry, CachedBytes};
@@ -45,5 +46,6 @@ pub use find::{
 };
 pub use rewrite::{Edit, Encoding, Plan, Written};
 pub use section::Section;
-pub use swap::{Contents, Draft, Original, is_draft_name, remove_stale_draft};
+pub use swap::{Contents, Draft, Original, is_draft_name, remove_if_stale, remove_stale_draft};
 pub use symbols::Symbol;
+pub use thin::update_thin_archive;

@@ -70,6 +70,19 @@ impl ElfFile {
         start.min(self.source.len())..self.source.len()
     }
 
+    /// Whether data was appended to a program, which may look for it at a fixed offset. Zeros and
+    /// a signature do not count.
+    pub fn is_program_with_payload(&self) -> bool {
+        let payload = self.payload_without_signature();
+        let bytes = &self.bytes()[payload.start as usize..payload.end as usize];
+        self.is_linked() && !self.is_separate_debug_file() && bytes.iter().any(|&byte| byte != 0)
+    }
+
+    pub(crate) fn payload_without_signature(&self) -> Range<u64> {
+        let payload = self.payload();
+        payload.start..self.signature_start().unwrap_or(payload.end)
+    }
+
     /// Where the signature of a kernel module starts.
     pub(crate) fn signature_start(&self) -> Option<u64> {
         let payload = self.payload();

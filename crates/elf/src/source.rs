@@ -13,7 +13,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use memmap2::{Mmap, UncheckedAdvice};
-use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, SeekFrom};
+use rustix::io::Errno;
 
 /// How much is read at a time: small enough to stay in the cache.
 pub(crate) const CHUNK_SIZE: u64 = 256 << 10;
@@ -96,6 +97,16 @@ impl Source {
             self.read_at(offset, chunk)?;
             consume(chunk)
         })
+    }
+
+    /// The next stretch of a whole file that is no hole. It is empty at the end.
+    pub fn next_data(&self, from: u64) -> io::Result<Range<u64>> {
+        let seek = |to| match rustix::fs::seek(self.file(), to) {
+            Err(Errno::NXIO) => Ok(self.len()),
+            found => found.map(|offset| offset.min(self.len())),
+        };
+        let start = seek(SeekFrom::Data(from))?;
+        Ok(start..seek(SeekFrom::Hole(start))?)
     }
 
     /// Takes a range out of this process's memory. It stays readable.

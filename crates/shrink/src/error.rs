@@ -1,5 +1,6 @@
 //! Why a file failed.
 
+use std::borrow::Cow;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -26,6 +27,10 @@ pub enum Error {
     In { path: PathBuf, cause: Box<Error> },
     #[error("-o would write two files here, or write over another input")]
     OutputClash,
+    #[error("-o leads to this input itself: leave -o out to rewrite it in place")]
+    OutputIsInput,
+    #[error("-o would copy this symlink over what it leads to")]
+    SymlinkToOutput,
     #[error("-o must make a folder here, and does not follow this symlink: remove it")]
     SymlinkInOutput,
     #[error(transparent)]
@@ -35,7 +40,7 @@ pub enum Error {
     #[error("other files may point into this common file, so it stays: give -m another name")]
     OtherCommonFile,
     #[error("cannot split it: {0}")]
-    NotSplit(&'static str),
+    NotSplit(Cow<'static, str>),
     #[error("a different debug file has this name ({0}): remove it, or split into another folder")]
     OtherDebugFile(String),
 }

@@ -19,6 +19,7 @@ mod compare;
 mod error;
 mod link;
 mod options;
+mod paths;
 mod pipeline;
 mod report;
 mod rewrite;

@@ -64,6 +64,8 @@ pub struct Options {
     pub verify: bool,
     /// Rewrites signed files, which lose their signature. Otherwise they are skipped.
     pub drop_signature: bool,
+    /// Rewrites programs with appended data, whose offset changes. Otherwise they are skipped.
+    pub move_appended: bool,
     /// Fails on a named file without debug info. Otherwise it is skipped.
     pub needs_debug_info: bool,
     /// Fails on a file with compressed debug info, which would otherwise be stored plain and grow.
@@ -103,6 +105,7 @@ impl Default for Options {
             compat: None,
             verify: true,
             drop_signature: false,
+            move_appended: false,
             needs_debug_info: false,
             needs_plain_input: false,
             just_linked: false,

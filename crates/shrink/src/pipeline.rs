@@ -1,5 +1,6 @@
 //! One file, from opening it to putting the result in its place.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
@@ -12,7 +13,7 @@ use crate::budget::Budget;
 use crate::compare::NewCommon;
 use crate::error::{Result, catch_panic};
 use crate::rewrite::{Deduplicated, Findings, Rewrite, Rewritten};
-use crate::share::{Prepared, resolves_to};
+use crate::share::Prepared;
 use crate::tasks::Work;
 use crate::{Error, Note, Observer, Options, Outcome, Report, Sizes, Skip, Step, Task};
 
@@ -20,6 +21,8 @@ pub(crate) struct Pipeline<'a> {
     pub options: &'a Options,
     pub observer: &'a dyn Observer,
     pub budget: &'a Budget,
+    /// Of all tasks.
+    pub outputs: HashSet<&'a Path>,
     pub common: Option<NewCommon<'a>>,
 }
 
@@ -34,7 +37,7 @@ pub(crate) struct Target<'a> {
 impl Target<'_> {
     /// `path` is absolute and has no symlinks.
     pub fn has_name(self, path: &Path) -> bool {
-        resolves_to(&[self.name.into()], path) || resolves_to(self.links, path)
+        self.name == path || self.links.iter().any(|link| link == path)
     }
 
     pub fn start_draft(self, original: &Original) -> Result<Draft> {
@@ -104,6 +107,12 @@ impl Pipeline<'_> {
             }
             result => result?,
         };
+        if let Outcome::Skipped(skip) = &outcome
+            && self.options.split.is_some()
+            && matches!(original.contents(), Ok(Contents::Elf(elf)) if self.options.must_split(&elf))
+        {
+            return Err(Error::NotSplit(skip.to_string().into()));
+        }
         match draft {
             Some(draft) if target.in_place => {
                 draft.replace(&original, target.links, !self.options.just_linked)?;
@@ -152,6 +161,7 @@ impl Pipeline<'_> {
             original,
             contents: &contents,
             target,
+            outputs: &self.outputs,
             common: self.common,
             announce: &announce,
         };
@@ -177,10 +187,7 @@ impl Pipeline<'_> {
 
 fn copy_symlink(path: &Path, destination: &Path) -> io::Result<()> {
     let link = fs::read_link(path)?;
-    // The file that the link leads to may be the only copy.
-    let is_other_file =
-        destination.is_file() && path.canonicalize().ok() != Some(destination.canonicalize()?);
-    if destination.is_symlink() || is_other_file {
+    if destination.is_symlink() || destination.is_file() {
         fs::remove_file(destination)?;
     }
     create_parent(destination)?;

@@ -58,6 +58,7 @@ pub enum Skip {
         has_debuglink: bool,
     },
     Signed,
+    AppendedData,
     AlreadySplit,
     /// Compression was asked for, but firmware tools read no compressed sections.
     Firmware,
@@ -77,6 +78,7 @@ impl fmt::Display for Skip {
             Self::NotElf => "not an ELF file",
             Self::NoDebugInfo { .. } => "no debug info",
             Self::Signed => "signed, and a rewrite would break the signature",
+            Self::AppendedData => "it has appended data, which it may not find at a new offset",
             Self::AlreadySplit => "already split: it has a debuglink",
             Self::Firmware => "firmware, whose tools read no compressed sections",
             Self::Unsupported(reason) => reason,
@@ -102,6 +104,7 @@ pub enum Note {
     PayloadMoved {
         size: u64,
     },
+    ThinArchiveUpdated,
     OtherHardLinks {
         count: u64,
     },
@@ -138,6 +141,7 @@ impl fmt::Display for Note {
             Self::PayloadMoved { size } => {
                 write!(formatter, "{size} appended bytes were kept, at the new end of the file")
             }
+            Self::ThinArchiveUpdated => formatter.write_str("it has its objects' new sizes"),
             Self::OtherHardLinks { count: 1 } => {
                 formatter.write_str("1 other hard link still names the old file")
             }

@@ -1,5 +1,8 @@
 //! Makes and checks the new contents of one file.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use dwindle_dedup::Error as DedupError;
 use dwindle_dwarf::Sections;
 use dwindle_elf::{
@@ -20,6 +23,7 @@ pub(crate) struct Rewrite<'a> {
     pub original: &'a Original,
     pub contents: &'a Contents,
     pub target: Target<'a>,
+    pub outputs: &'a HashSet<&'a Path>,
     pub common: Option<NewCommon<'a>>,
     pub announce: &'a (dyn Fn(Step) + Sync),
 }
@@ -91,7 +95,7 @@ impl Rewrite<'_> {
             if let Some(split) = &self.options.split
                 && let Some(place) = split.place(elf)
             {
-                let place = (place.map_err(Error::NotSplit)?, split.keep);
+                let place = (place.map_err(|reason| Error::NotSplit(reason.into()))?, split.keep);
                 return self.split(&Input { elf, sections }, edit, place, findings);
             }
         }
@@ -113,6 +117,12 @@ impl Rewrite<'_> {
     }
 
     fn rewrite_archive(&self, archive: &Archive) -> Result<Rewritten> {
+        let mut objects = (0..archive.members().count()).flat_map(|at| archive.open_member(at));
+        if self.options.needs_plain_input
+            && objects.any(|object| self.options.refuses_as_compressed(&object))
+        {
+            return Err(Error::Compressed);
+        }
         let encoding = self.options.encoding(self.options.compat == Some(true));
         if !archive.would_change(encoding)? {
             return Ok(Rewritten::Unchanged);

@@ -15,8 +15,11 @@ impl Options {
     }
 
     pub(crate) fn refuses_as_compressed(&self, elf: &ElfFile) -> bool {
-        let is_compressed = |section| matches!(elf.compression(section), Ok(Some(_)));
-        self.needs_plain_input && elf.debug_sections().any(is_compressed)
+        let would_grow = |section| {
+            matches!(elf.compression(section), Ok(Some(_)))
+                && self.encoding(self.is_compat(elf)).of(section).is_none()
+        };
+        self.needs_plain_input && elf.debug_sections().any(would_grow)
     }
 
     /// Why the file must be left alone, if it must.
@@ -29,9 +32,18 @@ impl Options {
             Some(Skip::Firmware)
         } else if self.split.is_some() && elf.section(DEBUG_LINK).is_some() {
             Some(Skip::AlreadySplit)
+        } else if !self.move_appended && elf.is_program_with_payload() {
+            Some(Skip::AppendedData)
         } else {
             None
         }
+    }
+
+    /// Whether leaving this file alone would ship debug info that was to be split off.
+    pub(crate) fn must_split(&self, elf: &ElfFile) -> bool {
+        self.split.as_ref().is_some_and(|split| split.place(elf).is_some())
+            && elf.debug_size() > 0
+            && elf.section(DEBUG_LINK).is_none()
     }
 }
 

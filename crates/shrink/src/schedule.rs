@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{iter, thread};
 
 use dwindle_dwarf::Sections;
-use dwindle_elf::ElfFile;
+use dwindle_elf::{ElfFile, update_thin_archive};
 use dwindle_verify::CommonFile;
 
 use crate::budget::Budget;
@@ -19,8 +19,8 @@ use crate::error::{Result, catch_panic};
 use crate::link::note_broken_link;
 use crate::pipeline::Pipeline;
 use crate::share::{Prepared, Shared, share};
-use crate::tasks::make_folders;
-use crate::{Note, Observer, Options, Outcome, Report, Task};
+use crate::tasks::{Work, make_folders};
+use crate::{Note, Observer, Options, Outcome, Report, Skip, Task};
 
 const DRIVERS_PER_THREAD: usize = 4;
 /// Each driver holds a few files open, and the usual limit is 1024.
@@ -64,7 +64,8 @@ pub(crate) fn drive_all(
     make_folders(tasks);
     let threads = rayon::current_num_threads();
     let budget = Budget::new(BUDGET_PER_THREAD * threads as u64);
-    let pipeline = Pipeline { options, observer, budget: &budget, common };
+    let outputs = tasks.iter().flat_map(Task::outputs).collect();
+    let pipeline = Pipeline { options, observer, budget: &budget, outputs, common };
     let mut prepared: HashMap<_, _> = prepared.into_iter().collect();
     let with_prepared = |(index, task)| (index, task, prepared.remove(&index));
     let mut smallest_first: Vec<_> = tasks.iter().enumerate().map(with_prepared).collect();
@@ -87,9 +88,23 @@ pub(crate) fn drive_all(
         reports
     });
     reports.sort_by_key(|(index, _)| *index);
-    // Only now: the common file may be among the outputs.
+    // Only now are common files and the objects of thin archives as they will stay.
     for (task, (_, reports)) in tasks.iter().zip(&mut reports) {
-        reports.iter_mut().take(1).for_each(|report| note_broken_link(task, report));
+        if let Some(report) = reports.first_mut() {
+            note_broken_link(task, report);
+            update_if_thin(task, report);
+        }
     }
     reports.into_iter().flat_map(|(_, reports)| reports).collect()
+}
+
+fn update_if_thin(task: &Task, report: &mut Report) {
+    if let Outcome::Skipped(Skip::Unsupported(_)) = report.outcome
+        && let Work::InPlace(names) | Work::Output(names) = &task.work
+    {
+        match update_thin_archive(&names[0], &names[1..]) {
+            Ok(is_updated) => report.notes.extend(is_updated.then_some(Note::ThinArchiveUpdated)),
+            Err(error) => report.outcome = Outcome::Failed(error.into()),
+        }
+    }
 }

@@ -3,10 +3,11 @@
 //! The common file is on disk before any file links it, and one that exists is never replaced. So
 //! a kill at any moment leaves each file whole: as it was, or with a link that holds.
 
+use std::collections::BTreeMap;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
-use std::{fs, io, path};
 
 use dwindle_dedup::{Rewritten, Together};
 use dwindle_dwarf::Sections;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 use sha1::{Digest, Sha1};
 
 use crate::error::Result;
+use crate::paths::resolve;
 use crate::rewrite::Deduplicated;
 use crate::rules::why_not_deduplicated;
 use crate::tasks::{Work, make_folders};
@@ -53,10 +55,7 @@ pub(crate) fn share(
 ) -> Result<Shared> {
     let start = Instant::now();
     let path = resolve(&common.path)?;
-    if tasks
-        .iter()
-        .any(|task| matches!(&task.work, Work::Output(names) if resolves_to(names, &path)))
-    {
+    if tasks.iter().flat_map(Task::outputs).any(|output| output == path) {
         return Err(Error::OutputClash);
     }
     let existing = open_existing(&path)?;
@@ -74,6 +73,7 @@ pub(crate) fn share(
             members.push(Member { task: index, original, elf, link_name });
         }
     }
+    keep_those_with_the_same_readers(&mut members);
     observer.started_together(members.len());
     let (together, joined) = deduplicate(&members, common);
     let mut joined = joined.into_iter();
@@ -84,13 +84,17 @@ pub(crate) fn share(
     if let Some(mut new) = together.common {
         id = build_id(&new.sections);
         new.sections.extend(link::mark(common.link, &members[new.model].elf, &id));
-        // It tells of every member, so it is as private as the most private of them.
-        let mode = members.iter().fold(0o666, |mode, it| mode & it.original.metadata().mode());
-        let frame = members[new.model].elf.frame_of_common_file(&id)?;
+        let model = &members[new.model];
+        let frame = model.elf.frame_of_common_file(&id)?;
         let edit =
             Edit { sections: new.sections, encoding: options.encoding(false), keep_crc: false };
         make_folders(tasks);
-        let file = publish(&path, mode, &frame, edit)?;
+        let draft = Draft::companion(&path, model.original.metadata().mode())?;
+        // Otherwise the files that link it are new too, and get their owner and mode as it does.
+        if matches!(tasks[model.task].work, Work::InPlace(_)) && options.split.is_none() {
+            draft.copy_readers(&model.original)?;
+        }
+        let file = publish(draft, &path, &frame, edit)?;
         shared.report = Some(Report::created(common.path.clone(), &file, start));
         shared.file = Some(file);
     }
@@ -103,6 +107,16 @@ pub(crate) fn share(
         shared.prepared.push((task, Prepared { original, result }));
     }
     Ok(shared)
+}
+
+/// The common file tells of every member, and each needs it. So the largest such group stays.
+fn keep_those_with_the_same_readers(members: &mut Vec<Member>) {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for member in &*members {
+        *counts.entry(member.original.only_readers()).or_default() += 1;
+    }
+    let most = counts.into_iter().rev().max_by_key(|&(_, count)| count).map(|(readers, _)| readers);
+    members.retain(|member| Some(member.original.only_readers()) == most);
 }
 
 /// Also says which members took part.
@@ -185,28 +199,9 @@ fn build_id(sections: &[(String, Vec<u8>)]) -> Vec<u8> {
 }
 
 /// Returns the file that then has the name, which may be an equal one from an earlier run.
-fn publish(path: &Path, mode: u32, frame: &ElfFile, edit: Edit) -> Result<ElfFile> {
-    let mut draft = Draft::companion(path, mode)?;
+fn publish(mut draft: Draft, path: &Path, frame: &ElfFile, edit: Edit) -> Result<ElfFile> {
     frame.plan(edit)?.map(|plan| draft.write_elf(plan)).transpose()?;
     draft.publish_first()?;
     let file = open_existing(path)?.filter(|file| file.build_id() == frame.build_id());
     file.ok_or(Error::OtherCommonFile)
-}
-
-pub(crate) fn resolves_to(names: &[PathBuf], path: &Path) -> bool {
-    let has_name = |name: &&PathBuf| name.file_name() == path.file_name();
-    names.iter().filter(has_name).any(|name| resolve(name).is_ok_and(|name| name == path))
-}
-
-/// The absolute path without symlinks, of a file or folder that need not exist yet.
-pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let mut resolved = PathBuf::new();
-    for part in path::absolute(path)?.components() {
-        match part {
-            path::Component::ParentDir => drop(resolved.pop()),
-            part => resolved.push(part),
-        }
-        resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
-    }
-    Ok(resolved)
 }

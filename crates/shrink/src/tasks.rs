@@ -7,17 +7,18 @@
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{self, DirBuilder};
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::{io, slice};
 
-use dwindle_elf::{is_draft_name, remove_stale_draft};
+use dwindle_elf::{is_draft_name, remove_if_stale};
 use walkdir::os::unix::MetadataExt as _;
 use walkdir::{DirEntry, Metadata, WalkDir};
 
 use crate::Error;
 use crate::error::Result;
+use crate::paths::{is_same_name, leads_to, resolve};
 
 /// Without a limit, a deep tree would use up the process's file descriptors.
 const MAX_OPEN_FOLDERS: usize = 16;
@@ -41,6 +42,16 @@ impl Task {
             _ => None,
         }
     }
+
+    /// What it makes for `-o`, as resolved paths.
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = &Path> {
+        let names = match &self.work {
+            Work::Output(names) => names,
+            Work::Folder(name) | Work::Symlink(name) => slice::from_ref(name),
+            Work::InPlace(_) | Work::Unreadable(_) => &[],
+        };
+        names.iter().map(PathBuf::as_path)
+    }
 }
 
 #[derive(Debug)]
@@ -58,7 +69,15 @@ pub(crate) enum Work {
 
 /// Lists the files in and under `paths`. With `output`, one input goes to that path; several, or
 /// a file when `output` is a folder already or ends in a slash, go into it under their own names.
+/// One input that is spelled like `output` is rewritten in place.
 pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>> {
+    let is_only_input = |output: &Path| match paths {
+        [input] => path::absolute(input).ok() == path::absolute(output).ok(),
+        _ => false,
+    };
+    let output = output.filter(|output| !is_only_input(output));
+    let ends_in_slash = output.is_some_and(|it| it.as_os_str().as_bytes().ends_with(b"/"));
+    let output = output.map(resolve).transpose()?;
     let mut finder = Finder::default();
     for path in paths {
         let real = match fs::canonicalize(path) {
@@ -68,18 +87,16 @@ pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>>
                 continue;
             }
         };
-        let destination = output.map(|output| {
-            let is_folder = output.is_dir() || output.as_os_str().as_bytes().ends_with(b"/");
+        let destination = output.as_ref().map(|output| {
+            let is_folder = ends_in_slash || output.is_dir();
             let goes_inside = paths.len() > 1 || (is_folder && !real.is_dir());
             let name = path.file_name().or(real.file_name()).filter(|_| goes_inside);
-            let output = fs::canonicalize(output).unwrap_or_else(|_| output.into());
-            name.map(|name| output.join(name)).unwrap_or(output)
+            name.map_or_else(|| output.clone(), |name| output.join(name))
         });
-        finder.walk(
-            path,
-            &real,
-            destination.as_deref().filter(|&destination| destination != real),
-        )?;
+        if destination.as_ref().is_some_and(|destination| is_same_name(destination, &real)) {
+            return Err(Error::OutputIsInput.in_file(path));
+        }
+        finder.walk(path, &real, destination.as_deref())?;
     }
     Ok(finder.tasks)
 }
@@ -142,7 +159,7 @@ impl Finder {
     ) -> Result<()> {
         let is_named = entry.depth() == 0;
         if !is_named && is_draft_name(entry.file_name()) {
-            remove_stale_draft(entry.path());
+            remove_if_stale(entry.path());
         } else if metadata.is_dir() {
             if let Some(destination) = destination {
                 self.claim_folder(&destination)?;
@@ -152,6 +169,9 @@ impl Finder {
             if let Some(destination) = destination
                 && self.claim(&destination, entry.path())?
             {
+                if leads_to(entry.path(), &destination) {
+                    return Err(Error::SymlinkToOutput.in_file(path));
+                }
                 self.push(path, false, Work::Symlink(destination));
             }
         } else if metadata.is_file() || is_named {

@@ -49,6 +49,7 @@ fn hint(skip: &Skip) -> Option<&'static str> {
              and do not strip"
         }
         Skip::Signed => "run dwindle before signing, or pass --drop-signature and sign again",
+        Skip::AppendedData => "run dwindle before the data is appended, or try --move-appended",
         Skip::Firmware => "pass --no-compat to compress it all the same",
         Skip::NotElf | Skip::AlreadySplit | Skip::Unsupported(_) => return None,
     })

@@ -140,6 +140,7 @@ fn next_run_removes_a_draft_that_a_kill_left() {
         let line = format!("cp original folder/program; dwindle shrink -q {path}; ls -A folder");
         assert_eq!(scratch.run(&line), "program\n");
     }
+    scratch.run(&format!("cp original {draft}; dwindle shrink {draft}; {draft}"));
 }
 
 #[test]

@@ -184,13 +184,38 @@ fn files_that_cannot_join_do_not_stop_the_others() {
     let scratch = with_tree();
     scratch.run(
         "head -c 5000 tree/first > tree/bad; gcc -g -c main.c -o tree/main.o
-         gcc -g -O2 *.c -o tree/twin; ln tree/twin tree/deep/twin; chmod 700 tree/first",
+         gcc -g -O2 *.c -o tree/twin; ln tree/twin tree/deep/twin",
     );
     scratch.expect_failure("dwindle shrink tree -m tree/common", &["tree/bad: truncated"]);
     expect_same_programs(&scratch, "tree");
-    assert_eq!(scratch.run("stat -c %a tree/common"), "600\n");
     let ask = "for file in twin deep/twin; do gdb -nx -batch -ex 'ptype root' tree/$file; done";
     assert_eq!(scratch.run(ask).matches("width_0").count(), 2);
+}
+
+#[test]
+fn common_file_has_the_readers_of_the_files_that_link_it() {
+    require!("gcc");
+    for (most, odd, common) in [("750", "755", "640"), ("755", "700", "644")] {
+        let scratch = with_tree();
+        scratch.run(&format!(
+            "cd tree; gcc -g -O2 ../*.c -o odd; chmod {odd} odd; chmod {most} first deep/second
+             [ $(id -u) != 0 ] || chown 12:34 odd first deep/second
+             umask 077; dwindle shrink . -m common; ! grep -q gnu_debugaltlink odd"
+        ));
+        assert_eq!(link(&scratch, "tree/first"), "common");
+        assert_eq!(scratch.run("stat -c %a tree/common").trim(), common);
+        let owner = |file| scratch.run(&format!("stat -c %u:%g {file}"));
+        assert_eq!(owner("tree/common"), owner(if most == "750" { "tree/first" } else { "tree" }));
+    }
+}
+
+#[test]
+fn copied_symlink_never_takes_the_place_of_the_common_file() {
+    require!("gcc");
+    let scratch = with_tree();
+    let line = "ln -s nowhere tree/common; dwindle shrink tree -o out -m out/common";
+    assert_eq!(scratch.try_run(line).code, Some(2));
+    assert!(!scratch.path("out").exists());
 }
 
 #[test]

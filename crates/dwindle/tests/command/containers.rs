@@ -135,6 +135,22 @@ fn thin_archive_is_skipped_with_its_reason() {
 }
 
 #[test]
+fn thin_archive_follows_its_objects() {
+    require!("gcc", "ar");
+    let scratch = with_program();
+    scratch
+        .run("mkdir -p tree/units; cd tree/units; gcc -g -c ../../unit_?.c; ar rcT ../lib.a *.o");
+    let jobs = [("shrink tree -o out", "out"), ("shrink tree", "tree"), ("decompress out", "out")];
+    for (job, root) in jobs {
+        scratch.run(&format!(
+            r"dwindle {job}; cd {root}; ar rcT fresh.a units/*.o; cmp fresh.a lib.a
+              printf 'create whole.a\naddlib lib.a\nsave\nend\n' | ar -M
+              gcc ../main.c whole.a -o ../linked; rm fresh.a whole.a"
+        ));
+    }
+}
+
+#[test]
 fn rustc_links_a_compressed_rlib() {
     require!("rustc");
     let scratch = scratch();

@@ -74,6 +74,17 @@ fn phrases_that_scripts_look_for_are_those_of_dwz() {
 }
 
 #[test]
+fn input_is_refused_only_if_it_would_lose_its_compression() {
+    require!("gcc", "ar");
+    let scratch = with_shims();
+    scratch.run("gcc -g -gz -c unit_?.c; ar rc lib.a unit_?.o; cp lib.a before.a");
+    scratch.expect_failure("shims/dwz lib.a", &["is compressed"]);
+    scratch.run("cmp lib.a before.a");
+    scratch.run("for _ in 1 2; do DWINDLE_DWZ_COMPRESS=strings shims/dwz tree/first; done");
+    scratch.expect_failure("shims/dwz tree/first", &["is compressed"]);
+}
+
+#[test]
 fn dwarf_5_flag_gives_a_supplementary_file() {
     require!("gcc", "readelf");
     let scratch = with_shims();

@@ -1,10 +1,12 @@
 //! Folders, and several paths at once.
 
+use std::os::unix::fs::MetadataExt;
+
 use dwindle_testkit::require;
 use object::CompressionFormat;
 
 use crate::inspect::Inspect;
-use crate::with_program;
+use crate::{scratch, with_program};
 
 #[test]
 fn one_bad_file_does_not_stop_the_others() {
@@ -49,7 +51,22 @@ fn output_folder_is_a_whole_copy_of_the_input() {
     assert!(scratch.size("out/twin") < scratch.size("original"));
     scratch.run("ln -sf alias tree/twin; dwindle shrink tree -o out");
     assert_eq!(list("out"), list("tree"));
-    scratch.run("ln -sf ../out/main.c tree; ! dwindle shrink tree -o out; cmp main.c out/main.c");
+    for name in ["main.c", "alias"] {
+        let line = format!("ln -sf ../out/{name} tree; dwindle shrink tree -o out");
+        assert!(scratch.try_run(&line).stderr.contains("over what it leads to"), "{name}");
+        scratch.run(&format!("rm tree/{name}; cmp main.c out/main.c; out/alias"));
+    }
+}
+
+#[test]
+fn copy_of_a_sparse_file_keeps_its_holes() {
+    let scratch = scratch();
+    scratch.run(
+        "mkdir tree; for _ in 1 2; do truncate -s +20M tree/disk; echo data >> tree/disk; done
+         truncate -s +20M tree/disk; dwindle shrink tree -o out; cmp tree/disk out/disk",
+    );
+    let blocks = |root| scratch.path(format!("{root}/disk")).metadata().unwrap().blocks();
+    assert!(blocks("out") <= 2 * blocks("tree"));
 }
 
 #[test]

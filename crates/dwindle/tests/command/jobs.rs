@@ -85,10 +85,18 @@ fn debuglink_still_leads_to_a_rewritten_debug_file() {
 }
 
 #[test]
-fn appended_payload_stays_at_the_end() {
+fn appended_data_moves_only_on_request() {
     require!("gcc");
     let scratch = with_program();
-    scratch.run("printf 'a payload' >> program; dwindle shrink program; ./program");
+    scratch.run("cp program padded; truncate -s +100 padded; printf 'a payload' >> program");
+    assert_eq!(scratch.report("shrink padded")["files"][0]["status"], "rewritten");
+    let before = scratch.read("program");
+    for job in ["shrink", "dedup", "compress"] {
+        let outcome = scratch.try_run(&format!("dwindle {job} program"));
+        assert!(outcome.stderr.contains("--move-appended"), "{outcome:?}");
+        assert!(scratch.read("program") == before);
+    }
+    scratch.run("dwindle shrink --move-appended program; ./program");
     assert!(scratch.read("program").ends_with(b"a payload"));
     assert!(scratch.size("program") < scratch.size("original"));
 }

@@ -235,3 +235,31 @@ fn binutils_and_elfutils_read_the_kept_lines() {
     assert_eq!(ask("eu-addr2line", "lines"), expected);
     assert_eq!(ask("addr2line", "lines"), expected);
 }
+
+#[test]
+fn program_that_must_stay_as_it_is_fails_and_is_not_copied() {
+    require!("gcc", "patchelf");
+    let scratch = scratch();
+    scratch.sample("gcc -g -Wl,--build-id", "patched");
+    scratch.run(
+        "cp patched loaded; echo data >> loaded
+         patchelf --set-rpath $(printf '/long%.0s' $(seq 900)) patched",
+    );
+    for (file, cause) in [("patched", "patchelf"), ("loaded", "appended data")] {
+        let line = format!("dwindle shrink -q {file} -o out --split debug");
+        scratch.expect_failure(&line, &["cannot split it", cause]);
+        scratch.run(&format!("test ! -e out; dwindle sizes {file}"));
+    }
+}
+
+#[test]
+fn copied_symlink_never_takes_the_place_of_a_debug_file() {
+    require!("gcc");
+    let scratch = scratch();
+    scratch.sample("gcc -g -Wl,--build-id=0xabcdef", "program");
+    scratch.run(
+        "mkdir -p tree/.build-id/ab; mv program tree; ln -s gone tree/.build-id/ab/cdef.debug",
+    );
+    scratch.expect_failure("dwindle shrink tree -o out --split out", &["cdef.debug", "two files"]);
+    assert!(!scratch.path("out/program").exists());
+}

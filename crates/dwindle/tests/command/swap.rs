@@ -47,6 +47,19 @@ fn given_hard_links_stay_links_and_others_are_reported() {
 }
 
 #[test]
+fn output_that_leads_to_the_input_by_another_way_is_refused() {
+    require!("gcc");
+    let scratch = with_program();
+    scratch.run("ln -s program alias");
+    for line in ["program -o alias", "program -o .", "program main.c -o .", ". -o new/.."] {
+        let outcome = scratch.try_run(&format!("dwindle shrink {line}"));
+        assert_eq!(outcome.code, Some(2), "{line}");
+        assert!(outcome.stderr.contains("this input itself"), "{outcome:?}");
+    }
+    scratch.run("cmp program original");
+}
+
+#[test]
 fn output_that_names_the_input_works_in_place() {
     require!("gcc");
     let scratch = with_program();

@@ -74,7 +74,7 @@ fn cache_is_private_bounded_and_safe_to_damage() {
     folder.run("objcopy --compress-debug-sections plain other; cat other > program");
     assert_same(&folder.answers("-e program"), &expected, "after the file changed");
 
-    fs::write(format!("{cache}/notes.txt"), "not ours").unwrap();
+    fs::write(format!("{cache}/server.dwindle"), "not ours").unwrap();
     assert!(folder.run("dwindle cache --clear").contains("removed"));
     assert_eq!(fs::read_dir(cache).unwrap().count(), 1);
     for variable in ["DWINDLE_CACHE_MB=0", "DWINDLE_NO_CACHE=1", "DWINDLE_CACHE_DIR=program/inside"]

@@ -35,7 +35,7 @@ pub enum Encoding {
 
 impl Encoding {
     /// How this section is to be compressed, if at all.
-    fn of(self, section: &Section) -> Option<(Format, Level)> {
+    pub fn of(self, section: &Section) -> Option<(Format, Level)> {
         match self {
             Self::Compressed(format, level) if section.is_debug() => Some((format, level)),
             Self::CompressedStrings(format, level) if section.plain_name() == ".debug_str" => {

@@ -72,6 +72,13 @@ impl<'sink> Output<'sink> {
         io::copy(&mut io::repeat(0).take(offset - self.position()), self).map(drop)
     }
 
+    /// Leaves a hole, which is not summed.
+    pub fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        self.sink.seek_relative((offset - self.position()) as i64)?;
+        self.end.position = offset;
+        Ok(())
+    }
+
     pub fn align(&mut self, alignment: u64) -> io::Result<()> {
         self.pad_to(self.position().next_multiple_of(alignment.max(1)))
     }

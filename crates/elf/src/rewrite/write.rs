@@ -88,8 +88,7 @@ impl Plan<'_> {
     ) -> Result<()> {
         let file = self.file;
         let table = self.table(sections).encode();
-        let mut payload = file.payload();
-        payload.end = file.signature_start().unwrap_or(payload.end);
+        let payload = file.payload_without_signature();
         let mut table_offset = output.position().next_multiple_of(file.word_size());
         let mut padding = None;
         if let Some((body, target)) = output.take_crc().zip(old_crc) {

@@ -1,9 +1,9 @@
 //! Carries owner, mode, extended attributes and dates over to a replacement.
 
 use std::ffi::OsString;
-use std::fs::{File, FileTimes};
+use std::fs::{File, FileTimes, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use xattr::FileExt;
 
@@ -26,16 +26,30 @@ pub(super) fn has_ima_signature(file: &File) -> bool {
 /// The order matters: a change of owner clears capabilities and set-ID bits, and a read-only mode
 /// would forbid setting attributes.
 pub(super) fn copy(original: &Original, new: &File) -> Result<()> {
-    let (old, current) = (original.metadata(), new.metadata()?);
-    if (old.uid(), old.gid()) != (current.uid(), current.gid()) {
-        fchown(new, Some(old.uid()), Some(old.gid())).map_err(Error::cannot("keep the owner"))?;
-    }
+    let old = original.metadata();
+    copy_owner(original, new)?;
     copy_extended(original.source.file(), new)
         .map_err(Error::cannot("keep the extended attributes"))?;
     new.set_permissions(old.permissions()).map_err(Error::cannot("keep the mode"))?;
     // With the old date, build tools see no reason to redo what depends on the file.
     let times = FileTimes::new().set_accessed(old.accessed()?).set_modified(old.modified()?);
     new.set_times(times).map_err(Error::cannot("keep the date"))
+}
+
+pub(super) fn copy_readers(original: &Original, new: &File) -> Result<()> {
+    if original.only_readers().is_some() {
+        copy_owner(original, new)?;
+    }
+    let mode = Permissions::from_mode(original.metadata().mode() & 0o644);
+    new.set_permissions(mode).map_err(Error::cannot("keep the mode"))
+}
+
+fn copy_owner(original: &Original, new: &File) -> Result<()> {
+    let (old, current) = (original.metadata(), new.metadata()?);
+    if (old.uid(), old.gid()) != (current.uid(), current.gid()) {
+        fchown(new, Some(old.uid()), Some(old.gid())).map_err(Error::cannot("keep the owner"))?;
+    }
+    Ok(())
 }
 
 fn copy_extended(old: &File, new: &File) -> io::Result<()> {

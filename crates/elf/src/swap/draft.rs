@@ -51,6 +51,11 @@ impl Draft {
         Self::create(target, mode & 0o666)
     }
 
+    /// Lets those read it who may read the original, whoever runs us and whatever the umask.
+    pub fn copy_readers(&self, original: &Original) -> Result<()> {
+        attributes::copy_readers(original, &self.file)
+    }
+
     fn create(target: &Path, mode: u32) -> Result<Self> {
         remove_stale_draft(target);
         Self::create_nameless(target, mode)
@@ -87,12 +92,21 @@ impl Draft {
         self.fill(|output| archive.write(encoding, output))
     }
 
+    /// Holes stay holes, so the draft must be new.
     pub fn write_copy(&mut self, original: &Original) -> Result<()> {
-        self.fill(|output| Ok(output.copy(&original.source, 0..original.source.len())?))
+        let source = &original.source;
+        self.fill(|output| {
+            while output.position() < source.len() {
+                let data = source.next_data(output.position())?;
+                output.skip_to(data.start)?;
+                output.copy(source, data)?;
+            }
+            Ok(())
+        })
     }
 
     /// Replaces whatever the draft held.
-    fn fill<T>(&mut self, write: impl FnOnce(&mut Output) -> Result<T>) -> Result<T> {
+    pub(crate) fn fill<T>(&mut self, write: impl FnOnce(&mut Output) -> Result<T>) -> Result<T> {
         let fill = || {
             (&self.file).rewind()?;
             let mut sink = BufWriter::with_capacity(BUFFER_SIZE, &self.file);

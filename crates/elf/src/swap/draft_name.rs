@@ -25,13 +25,16 @@ pub fn is_draft_name(name: &OsStr) -> bool {
     hash.is_some_and(|hash| hash.len() == 8 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
 }
 
-/// Removes the draft that `path` is, or the draft for `path`, unless its writer still runs.
-pub fn remove_stale_draft(path: &Path) {
-    let is_draft = path.file_name().is_some_and(is_draft_name);
-    let name = if is_draft { path.to_owned() } else { for_target(path) };
+/// Removes the draft for `target`, unless its writer still runs.
+pub fn remove_stale_draft(target: &Path) {
+    remove_if_stale(&for_target(target));
+}
+
+/// Removes the draft of this name, unless its writer still runs.
+pub fn remove_if_stale(name: &Path) {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let Ok(draft) = rustix::fs::open(&name, flags, Mode::empty()).map(File::from) else { return };
-    if lock(&draft) && is_named(&draft, &name) {
+    let Ok(draft) = rustix::fs::open(name, flags, Mode::empty()).map(File::from) else { return };
+    if lock(&draft) && is_named(&draft, name) {
         // If this fails, so will the creation of the next draft, with a message.
         let _ = fs::remove_file(name);
     }

@@ -11,5 +11,5 @@ mod draft_name;
 mod original;
 
 pub use draft::Draft;
-pub use draft_name::{is_draft_name, remove_stale_draft};
+pub use draft_name::{is_draft_name, remove_if_stale, remove_stale_draft};
 pub use original::{Contents, Original};

@@ -40,7 +40,7 @@ impl Contents {
 /// An open file of any kind.
 #[derive(Debug)]
 pub struct Original {
-    pub(super) source: Source,
+    pub(crate) source: Source,
     metadata: Metadata,
 }
 
@@ -63,6 +63,12 @@ impl Original {
     pub fn is_signed(&self, contents: &Contents) -> bool {
         matches!(contents, Contents::Elf(elf) if elf.signature_start().is_some())
             || attributes::has_ima_signature(self.source.file())
+    }
+
+    /// The owner, the group and which of them may read the file. `None` if everybody may.
+    pub fn only_readers(&self) -> Option<(u32, u32, u32)> {
+        let readers = self.metadata.mode() & 0o444;
+        (readers != 0o444).then_some((self.metadata.uid(), self.metadata.gid(), readers))
     }
 
     /// Whether `path` still names this file.

@@ -27,7 +27,7 @@ pub fn note_unit<'ir>(
     let marker = Marker::new(llvm, copies, &bytes);
     write_file(
         &required_path(variables::UNITS),
-        &format!("{}.dwindle", marker.cache_name()),
+        &format!("{}.dwindle-cache", marker.cache_name()),
         &bytes,
     );
     module.add_record(Marker::NAME, marker.hash());

@@ -14,9 +14,9 @@ use dwindle_elf::{Contents, Draft, Edit, ElfFile, Encoding, Format};
 use dwindle_verify::{CommonFiles, Input};
 
 use crate::error::Result;
+use crate::paths::resolve;
 use crate::rewrite::{Findings, Rewrite, Rewritten};
 use crate::rules::{COMMON_LINK, DEBUG_LINK, STANDARD_COMMON_LINK};
-use crate::share::resolve;
 use crate::{Error, Keep, Note, Report, Split, Step, compare};
 
 /// Profilers and backtraces unwind with it.
@@ -56,7 +56,8 @@ impl Rewrite<'_> {
         findings: &mut Findings,
     ) -> Result<Rewritten> {
         let start = Instant::now();
-        if self.target.has_name(&resolve(&path)?) {
+        let resolved = resolve(&path)?;
+        if self.target.has_name(&resolved) || self.outputs.contains(&*resolved) {
             return Err(Error::OutputClash.in_file(path));
         }
         // Rust's backtraces read no zstd.

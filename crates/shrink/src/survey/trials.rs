@@ -13,7 +13,7 @@ use crate::rewrite::deduplicate_alone;
 use crate::rules::why_not_deduplicated;
 use crate::schedule::drive_all;
 use crate::share::Prepared;
-use crate::{Job, Keep, Options, Outcome, Split, find_tasks};
+use crate::{Error, Job, Keep, Options, Outcome, Split, find_tasks};
 
 /// dpkg-deb's level, and the size of the blocks that xz's threads cut at that level.
 const XZ_LEVEL: u32 = 6;
@@ -43,7 +43,7 @@ pub fn run(path: &Path, elf: &ElfFile, sections: Sections, packages: bool) -> Re
     let folder = tempfile::Builder::new().prefix("dwindle-").tempdir()?;
     let output = folder.path().join("output");
     let split = Split { folder: folder.path().into(), keep: Keep::default() };
-    let can_split = matches!(split.place(elf), Some(Ok(_)));
+    let can_split = split.place(elf).is_some();
     let jobs = [
         ("compress", Job::Compress, None),
         ("dedup", Job::Dedup, None),
@@ -62,6 +62,7 @@ pub fn run(path: &Path, elf: &ElfFile, sections: Sections, packages: bool) -> Re
         let tasks = find_tasks(&[path.into()], Some(&output))?;
         for report in drive_all(&tasks, prepared, &options, &(), None) {
             let (name, path) = match report.outcome {
+                Outcome::Failed(Error::NotSplit(_)) => continue,
                 Outcome::Failed(error) => return Err(error),
                 Outcome::Created(_) => ("shrink --split: its debug file", &report.path),
                 _ => (name, &output),

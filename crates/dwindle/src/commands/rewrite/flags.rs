@@ -16,6 +16,9 @@ pub struct Files {
     /// Rewrite signed files too; they must then be signed again
     #[arg(long)]
     drop_signature: bool,
+    /// Rewrite programs with appended data too; they must then find it at another offset
+    #[arg(long)]
+    move_appended: bool,
 }
 
 #[derive(Args)]
@@ -123,7 +126,8 @@ pub struct DecompressFlags {
 
 impl Files {
     fn options(&self, job: Job) -> Options {
-        Options { job, drop_signature: self.drop_signature, ..Options::default() }
+        let Self { drop_signature, move_appended, .. } = *self;
+        Options { job, drop_signature, move_appended, ..Options::default() }
     }
 }
 
