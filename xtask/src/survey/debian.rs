@@ -18,7 +18,7 @@ const LIST_PACKAGES: &str = r#"
 const DEDUPLICATE_BOTH_WAYS: &str = r#"
     rm -f plain ours theirs; dwindle decompress -q "$FILE" -o plain
     dwz --odr -l none -L none plain -o theirs 2>/dev/null || rm -f theirs
-    dwindle dedup -q --no-verify plain -o ours 2>/dev/null"#;
+    dwindle dedup -q --no-verify plain -o ours"#;
 
 const SMALL_FILE: u64 = 4_000_000;
 
