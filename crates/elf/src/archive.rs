@@ -44,7 +44,10 @@ impl Archive {
     pub(crate) fn parse(source: Source) -> Result<Self> {
         let parsed = ArchiveFile::parse(source.bytes())?;
         if parsed.is_thin() {
-            return Err(Error::Unsupported("a thin archive: name its objects too".into()));
+            return Err(Error::Unsupported(match parsed.members().all(|it| it.is_ok()) {
+                true => "a thin archive, which only lists its objects".into(),
+                false => "a thin archive over other archives: make it again if they change".into(),
+            }));
         }
         let index_width = match (parsed.kind(), &source.bytes()[MAGIC_SIZE as usize..]) {
             (ArchiveKind::Gnu, [b'/', b' ', ..]) => Some(4),

@@ -46,6 +46,8 @@ pub use find::{
 };
 pub use rewrite::{Edit, Encoding, Plan, Written};
 pub use section::Section;
-pub use swap::{Contents, Draft, Original, is_draft_name, remove_if_stale, remove_stale_draft};
+pub use swap::{
+    Contents, Draft, Original, Readers, is_draft_name, remove_if_stale, remove_stale_draft,
+};
 pub use symbols::Symbol;
 pub use thin::update_thin_archive;

@@ -100,13 +100,16 @@ impl Source {
     }
 
     /// The next stretch of a whole file that is no hole. It is empty at the end.
-    pub fn next_data(&self, from: u64) -> io::Result<Range<u64>> {
+    pub fn next_data(&self, from: u64) -> Range<u64> {
         let seek = |to| match rustix::fs::seek(self.file(), to) {
-            Err(Errno::NXIO) => Ok(self.len()),
-            found => found.map(|offset| offset.min(self.len())),
+            Err(Errno::NXIO) => Some(self.len()),
+            found => found.ok().map(|offset| offset.min(self.len())),
         };
-        let start = seek(SeekFrom::Data(from))?;
-        Ok(start..seek(SeekFrom::Hole(start))?)
+        let data = seek(SeekFrom::Data(from)).and_then(|at| Some(at..seek(SeekFrom::Hole(at))?));
+        // A file system need not know of holes.
+        let is_sound =
+            |data: &Range<u64>| (from..=data.end).contains(&data.start) && data.end > from;
+        data.filter(is_sound).unwrap_or(from..self.len())
     }
 
     /// Takes a range out of this process's memory. It stays readable.

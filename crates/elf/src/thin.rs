@@ -12,8 +12,7 @@ use crate::{Draft, Original, Result};
 
 /// Records the sizes that its objects have now, and says whether one differed. GNU `ar` trusts them
 /// when it copies a member. `links` are other names of the archive. Any other file stays as it is.
-pub fn update_thin_archive(path: &Path, links: &[PathBuf]) -> Result<bool> {
-    let original = Original::open(path)?;
+pub fn update_thin_archive(original: &Original, path: &Path, links: &[PathBuf]) -> Result<bool> {
     let old = original.source.bytes();
     let Some(archive) = ArchiveFile::parse(old).ok().filter(ArchiveFile::is_thin) else {
         return Ok(false);
@@ -34,6 +33,6 @@ pub fn update_thin_archive(path: &Path, links: &[PathBuf]) -> Result<bool> {
     }
     let mut draft = Draft::replacing(path)?;
     draft.fill(|output| Ok(output.write_all(&new)?))?;
-    draft.replace(&original, links, true)?;
+    draft.replace(original, links, true)?;
     Ok(true)
 }

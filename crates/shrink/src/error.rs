@@ -1,9 +1,10 @@
 //! Why a file failed.
 
-use std::borrow::Cow;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+
+use crate::Skip;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -40,7 +41,9 @@ pub enum Error {
     #[error("other files may point into this common file, so it stays: give -m another name")]
     OtherCommonFile,
     #[error("cannot split it: {0}")]
-    NotSplit(Cow<'static, str>),
+    NotSplit(&'static str),
+    #[error("cannot split it: {0}")]
+    SkippedNotSplit(Skip),
     #[error("a different debug file has this name ({0}): remove it, or split into another folder")]
     OtherDebugFile(String),
 }

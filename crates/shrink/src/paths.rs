@@ -1,5 +1,6 @@
 //! Where paths lead.
 
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::{fs, io, iter};
@@ -23,10 +24,12 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
 /// Of two resolved paths. A bind mount gives one name two, but hard links are different names.
 pub(crate) fn is_same_name(one: &Path, other: &Path) -> bool {
     let identity = |path: &Path| {
-        let found = path.symlink_metadata().ok().filter(|it| it.is_dir() || it.nlink() == 1)?;
-        Some((found.dev(), found.ino()))
+        let is_folder = path.symlink_metadata().ok()?.is_dir();
+        let (folder, name) =
+            if is_folder { (path, None) } else { (path.parent()?, path.file_name()) };
+        folder.metadata().ok().map(|folder| (folder.dev(), folder.ino(), name.map(OsString::from)))
     };
-    one == other || identity(one).is_some_and(|one| Some(one) == identity(other))
+    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 /// Whether a symlink leads to `name`, or through it.

@@ -12,10 +12,11 @@ use dwindle_elf::{Contents, Draft, Error as FileError, Original, remove_stale_dr
 use crate::budget::Budget;
 use crate::compare::NewCommon;
 use crate::error::{Result, catch_panic};
+use crate::paths::resolve;
 use crate::rewrite::{Deduplicated, Findings, Rewrite, Rewritten};
 use crate::share::Prepared;
 use crate::tasks::Work;
-use crate::{Error, Note, Observer, Options, Outcome, Report, Sizes, Skip, Step, Task};
+use crate::{Error, Note, Observer, Options, Outcome, Report, Sizes, Skip, Split, Step, Task};
 
 pub(crate) struct Pipeline<'a> {
     pub options: &'a Options,
@@ -31,7 +32,7 @@ pub(crate) struct Pipeline<'a> {
 pub(crate) struct Target<'a> {
     name: &'a Path,
     links: &'a [PathBuf],
-    in_place: bool,
+    pub in_place: bool,
 }
 
 impl Target<'_> {
@@ -71,6 +72,9 @@ impl Pipeline<'_> {
                 error => error,
             }),
             Work::Folder(destination) => made(fs::create_dir_all(destination), destination),
+            Work::Symlink(destination) if self.is_debug_file(destination) => {
+                Err(Error::OutputClash.in_file(destination))
+            }
             Work::Symlink(destination) => made(copy_symlink(&task.path, destination), destination),
             Work::Unreadable(error) => Err(io::Error::new(error.kind(), error.to_string()).into()),
         };
@@ -83,6 +87,15 @@ impl Pipeline<'_> {
         let (path, is_named, elapsed) = (task.path.clone(), task.is_named, start.elapsed());
         let report = outcome.map(|outcome| Report { path, is_named, outcome, notes, elapsed });
         report.into_iter().chain(created).collect()
+    }
+
+    /// Whether `--split` may have made it, in this run or an earlier one.
+    fn is_debug_file(&self, path: &Path) -> bool {
+        let is_in_tree = |split: &Split| {
+            resolve(&split.folder.join(".build-id")).is_ok_and(|tree| path.starts_with(tree))
+        };
+        path.symlink_metadata().is_ok_and(|found| found.is_file())
+            && self.options.split.as_ref().is_some_and(is_in_tree)
     }
 
     fn process_file(
@@ -111,14 +124,12 @@ impl Pipeline<'_> {
             && self.options.split.is_some()
             && matches!(original.contents(), Ok(Contents::Elf(elf)) if self.options.must_split(&elf))
         {
-            return Err(Error::NotSplit(skip.to_string().into()));
+            return Err(Error::SkippedNotSplit(skip.clone()));
         }
         match draft {
             Some(draft) if target.in_place => {
                 draft.replace(&original, target.links, !self.options.just_linked)?;
-                let count =
-                    original.metadata().nlink().saturating_sub(1 + target.links.len() as u64);
-                findings.notes.extend((count > 0).then_some(Note::OtherHardLinks { count }));
+                findings.notes.extend(other_hard_links(&original, target.links));
             }
             Some(draft) => draft.publish(&original, target.links)?,
             None if target.in_place => {}
@@ -183,6 +194,12 @@ impl Pipeline<'_> {
             }
         })
     }
+}
+
+/// `links` are those that were replaced with it.
+pub(crate) fn other_hard_links(original: &Original, links: &[PathBuf]) -> Option<Note> {
+    let count = original.metadata().nlink().saturating_sub(1 + links.len() as u64);
+    (count > 0).then_some(Note::OtherHardLinks { count })
 }
 
 fn copy_symlink(path: &Path, destination: &Path) -> io::Result<()> {

@@ -105,6 +105,7 @@ pub enum Note {
         size: u64,
     },
     ThinArchiveUpdated,
+    OtherReaders,
     OtherHardLinks {
         count: u64,
     },
@@ -141,7 +142,12 @@ impl fmt::Display for Note {
             Self::PayloadMoved { size } => {
                 write!(formatter, "{size} appended bytes were kept, at the new end of the file")
             }
-            Self::ThinArchiveUpdated => formatter.write_str("it has its objects' new sizes"),
+            Self::ThinArchiveUpdated => {
+                formatter.write_str("a thin archive, which now has its objects' new sizes")
+            }
+            Self::OtherReaders => formatter.write_str(
+                "done on its own, because it has other readers than the files that share",
+            ),
             Self::OtherHardLinks { count: 1 } => {
                 formatter.write_str("1 other hard link still names the old file")
             }

@@ -95,7 +95,7 @@ impl Rewrite<'_> {
             if let Some(split) = &self.options.split
                 && let Some(place) = split.place(elf)
             {
-                let place = (place.map_err(|reason| Error::NotSplit(reason.into()))?, split.keep);
+                let place = (place.map_err(Error::NotSplit)?, split.keep);
                 return self.split(&Input { elf, sections }, edit, place, findings);
             }
         }

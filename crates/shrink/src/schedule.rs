@@ -10,17 +10,17 @@ use std::sync::{Mutex, PoisonError};
 use std::{iter, thread};
 
 use dwindle_dwarf::Sections;
-use dwindle_elf::{ElfFile, update_thin_archive};
+use dwindle_elf::{ElfFile, Original, update_thin_archive};
 use dwindle_verify::CommonFile;
 
 use crate::budget::Budget;
 use crate::compare::NewCommon;
 use crate::error::{Result, catch_panic};
 use crate::link::note_broken_link;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, other_hard_links};
 use crate::share::{Prepared, Shared, share};
 use crate::tasks::{Work, make_folders};
-use crate::{Note, Observer, Options, Outcome, Report, Skip, Task};
+use crate::{Note, Observer, Options, Outcome, Report, Sizes, Skip, Task};
 
 const DRIVERS_PER_THREAD: usize = 4;
 /// Each driver holds a few files open, and the usual limit is 1024.
@@ -36,7 +36,7 @@ pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Result
         return Ok(drive_all(tasks, Vec::new(), options, observer, None));
     };
     let shared = catch_panic(|| share(tasks, common, options, observer));
-    let Shared { prepared, file, report, is_closed } =
+    let Shared { prepared, file, report, is_closed, with_other_readers } =
         shared.map_err(|it| it.in_file(&common.path))?;
     let file = file.filter(|_| options.verifies() || options.split.is_some());
     let sections = file.as_ref().map(Sections::load).transpose()?;
@@ -48,6 +48,8 @@ pub fn run(tasks: &[Task], options: &Options, observer: &dyn Observer) -> Result
     for report in &mut reports {
         if is_closed && matches!(report.outcome, Outcome::Rewritten { .. }) {
             report.notes.push(Note::CommonFileClosed);
+        } else if with_other_readers.contains(&report.path) {
+            report.notes.push(Note::OtherReaders);
         }
     }
     reports.extend(report);
@@ -92,19 +94,24 @@ pub(crate) fn drive_all(
     for (task, (_, reports)) in tasks.iter().zip(&mut reports) {
         if let Some(report) = reports.first_mut() {
             note_broken_link(task, report);
-            update_if_thin(task, report);
+            if let Err(error) = update_if_thin(task, report) {
+                report.outcome = Outcome::Failed(error);
+            }
         }
     }
     reports.into_iter().flat_map(|(_, reports)| reports).collect()
 }
 
-fn update_if_thin(task: &Task, report: &mut Report) {
+fn update_if_thin(task: &Task, report: &mut Report) -> Result<()> {
     if let Outcome::Skipped(Skip::Unsupported(_)) = report.outcome
         && let Work::InPlace(names) | Work::Output(names) = &task.work
+        && let original = Original::open(&names[0])?
+        && update_thin_archive(&original, &names[0], &names[1..])?
     {
-        match update_thin_archive(&names[0], &names[1..]) {
-            Ok(is_updated) => report.notes.extend(is_updated.then_some(Note::ThinArchiveUpdated)),
-            Err(error) => report.outcome = Outcome::Failed(error.into()),
-        }
+        let sizes = Sizes { file: original.metadata().len(), debug: 0 };
+        report.outcome = Outcome::Rewritten { before: sizes, after: sizes, verified: false };
+        report.notes.push(Note::ThinArchiveUpdated);
+        report.notes.extend(other_hard_links(&original, &names[1..]));
     }
+    Ok(())
 }

@@ -3,15 +3,16 @@
 //! The common file is on disk before any file links it, and one that exists is never replaced. So
 //! a kill at any moment leaves each file whole: as it was, or with a link that holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use dwindle_dedup::{Rewritten, Together};
 use dwindle_dwarf::Sections;
-use dwindle_elf::{Contents, Draft, Edit, ElfFile, Error as FileError, Original};
+use dwindle_elf::{Contents, Draft, Edit, ElfFile, Error as FileError, Original, Readers};
 use gimli::constants::DW_AT_producer;
 use rayon::prelude::*;
 use sha1::{Digest, Sha1};
@@ -38,6 +39,8 @@ pub(crate) struct Shared {
     pub report: Option<Report>,
     /// An earlier run made the common file, and no other file can join it now.
     pub is_closed: bool,
+    /// The paths of the tasks that were left out for that.
+    pub with_other_readers: BTreeSet<PathBuf>,
 }
 
 struct Member {
@@ -73,13 +76,15 @@ pub(crate) fn share(
             members.push(Member { task: index, original, elf, link_name });
         }
     }
-    keep_those_with_the_same_readers(&mut members);
+    let readers = commonest_readers(&members);
+    let others = members.extract_if(.., |member| member.original.only_readers() != readers);
+    let with_other_readers = others.map(|member| tasks[member.task].path.clone()).collect();
     observer.started_together(members.len());
     let (together, joined) = deduplicate(&members, common);
     let mut joined = joined.into_iter();
     members.retain(|_| joined.next() == Some(true));
 
-    let mut shared = Shared::default();
+    let mut shared = Shared { with_other_readers, ..Shared::default() };
     let mut id = Vec::new();
     if let Some(mut new) = together.common {
         id = build_id(&new.sections);
@@ -89,9 +94,13 @@ pub(crate) fn share(
         let edit =
             Edit { sections: new.sections, encoding: options.encoding(false), keep_crc: false };
         make_folders(tasks);
+        // With -o, the files that link it are new too, and get their owner and mode as it does.
+        let in_place = matches!(tasks[model.task].work, Work::InPlace(_));
+        if in_place && options.split.is_none() {
+            make_open_folders(path.parent().unwrap_or(&path))?;
+        }
         let draft = Draft::companion(&path, model.original.metadata().mode())?;
-        // Otherwise the files that link it are new too, and get their owner and mode as it does.
-        if matches!(tasks[model.task].work, Work::InPlace(_)) && options.split.is_none() {
+        if in_place {
             draft.copy_readers(&model.original)?;
         }
         let file = publish(draft, &path, &frame, edit)?;
@@ -109,14 +118,23 @@ pub(crate) fn share(
     Ok(shared)
 }
 
-/// The common file tells of every member, and each needs it. So the largest such group stays.
-fn keep_those_with_the_same_readers(members: &mut Vec<Member>) {
+/// The common file tells of every member, and each needs it. So all must have the same.
+fn commonest_readers(members: &[Member]) -> Option<Readers> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for member in &*members {
+    for member in members {
         *counts.entry(member.original.only_readers()).or_default() += 1;
     }
-    let most = counts.into_iter().rev().max_by_key(|&(_, count)| count).map(|(readers, _)| readers);
-    members.retain(|member| Some(member.original.only_readers()) == most);
+    counts.into_iter().rev().max_by_key(|&(_, count)| count)?.0
+}
+
+/// The umask must not cut programs off from what they held. The file's own mode guards it.
+fn make_open_folders(folder: &Path) -> io::Result<()> {
+    let mut missing =
+        folder.ancestors().take_while(|it| !it.exists()).collect::<Vec<_>>().into_iter();
+    fs::create_dir_all(folder)?;
+    missing.try_for_each(|it| {
+        fs::set_permissions(it, Permissions::from_mode(it.metadata()?.mode() | 0o055))
+    })
 }
 
 /// Also says which members took part.

@@ -71,12 +71,14 @@ pub(crate) enum Work {
 /// a file when `output` is a folder already or ends in a slash, go into it under their own names.
 /// One input that is spelled like `output` is rewritten in place.
 pub fn find_tasks(paths: &[PathBuf], output: Option<&Path>) -> Result<Vec<Task>> {
+    let ends_in_slash = output.is_some_and(|it| it.as_os_str().as_bytes().ends_with(b"/"));
     let is_only_input = |output: &Path| match paths {
-        [input] => path::absolute(input).ok() == path::absolute(output).ok(),
+        [input] if !ends_in_slash || input.is_dir() => {
+            path::absolute(input).ok() == path::absolute(output).ok()
+        }
         _ => false,
     };
     let output = output.filter(|output| !is_only_input(output));
-    let ends_in_slash = output.is_some_and(|it| it.as_os_str().as_bytes().ends_with(b"/"));
     let output = output.map(resolve).transpose()?;
     let mut finder = Finder::default();
     for path in paths {
@@ -162,6 +164,9 @@ impl Finder {
             remove_if_stale(entry.path());
         } else if metadata.is_dir() {
             if let Some(destination) = destination {
+                if is_same_name(&destination, entry.path()) {
+                    return Err(Error::OutputIsInput.in_file(path));
+                }
                 self.claim_folder(&destination)?;
                 self.push(path, false, Work::Folder(destination));
             }

@@ -28,10 +28,15 @@ pub fn run(folder: &Path, style: Style) -> anyhow::Result<ExitCode> {
         );
     }
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", text::path(&folder)))?;
+    // Another run, or a build that uses the links, may be at work.
+    let is_right = |link: &Path| fs::read_link(link).is_ok_and(|old| old == program);
     for link in &links {
-        // If a link is there and stays, making the new one fails.
-        let _ = fs::remove_file(link);
-        symlink(&program, link).with_context(|| format!("cannot make {}", text::path(link)))?;
+        if link.is_symlink() && !is_right(link) {
+            let _ = fs::remove_file(link);
+        }
+        let made =
+            symlink(&program, link).or_else(|error| is_right(link).then_some(()).ok_or(error));
+        made.with_context(|| format!("cannot make {}", text::path(link)))?;
     }
     let links: Vec<_> = links.iter().map(|link| link.to_string_lossy()).collect();
     let folder = text::path(&folder);

@@ -1,12 +1,12 @@
 //! `sizes FILE`.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use dwindle_elf::Original;
 
 use crate::cli::Style;
 use crate::report::{sizes, text};
@@ -27,9 +27,10 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags, style: Style) -> anyhow::Result<ExitCode> {
-    let identity = |path: &PathBuf| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let page = flags.html.as_ref().and_then(identity);
-    ensure!(page.is_none() || page != identity(&flags.file), "--html would write over the input");
+    if let Some(path) = flags.html.as_ref().filter(|path| path.is_file()) {
+        let is_binary = Original::open(path).is_ok_and(|old| old.contents().is_ok());
+        ensure!(!is_binary, "--html would write over {}, which is no page", text::path(path));
+    }
     let survey = dwindle_shrink::survey(&flags.file, flags.packages)?;
     if let Some(path) = &flags.html {
         let page = sizes::html::render(&text::path(&flags.file), &survey);

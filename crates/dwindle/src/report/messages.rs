@@ -30,7 +30,11 @@ pub fn remarks(report: &Report) -> impl Iterator<Item = String> {
 pub fn give_hints(reports: &[Report]) {
     let mut given = Vec::new();
     for report in reports.iter().filter(|report| !is_passed_over(report)) {
-        let Outcome::Skipped(skip) = &report.outcome else { continue };
+        let (Outcome::Skipped(skip) | Outcome::Failed(Error::SkippedNotSplit(skip))) =
+            &report.outcome
+        else {
+            continue;
+        };
         if let Some(hint) = hint(skip).filter(|hint| !given.contains(hint)) {
             complain(format_args!("hint: {}: {hint}", text::path(&report.path)));
             given.push(hint);

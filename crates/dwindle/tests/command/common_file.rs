@@ -200,12 +200,30 @@ fn common_file_has_the_readers_of_the_files_that_link_it() {
         scratch.run(&format!(
             "cd tree; gcc -g -O2 ../*.c -o odd; chmod {odd} odd; chmod {most} first deep/second
              [ $(id -u) != 0 ] || chown 12:34 odd first deep/second
-             umask 077; dwindle shrink . -m common; ! grep -q gnu_debugaltlink odd"
+             umask 077; dwindle shrink . -m new/common > ../report 2>&1
+             grep -q 'other readers' ../report; ! grep -q gnu_debugaltlink odd"
         ));
-        assert_eq!(link(&scratch, "tree/first"), "common");
-        assert_eq!(scratch.run("stat -c %a tree/common").trim(), common);
+        assert_eq!(link(&scratch, "tree/first"), "new/common");
+        assert_eq!(scratch.run("stat -c %a tree/new tree/new/common"), format!("755\n{common}\n"));
         let owner = |file| scratch.run(&format!("stat -c %u:%g {file}"));
-        assert_eq!(owner("tree/common"), owner(if most == "750" { "tree/first" } else { "tree" }));
+        assert_eq!(
+            owner("tree/new/common"),
+            owner(if most == "750" { "tree/first" } else { "tree" })
+        );
+    }
+}
+
+#[test]
+fn debug_files_and_their_common_file_take_a_private_access_list() {
+    require!("gcc", "setfacl");
+    let scratch = scratch();
+    scratch.sample("gcc -g -Wl,--build-id=0xabcdef", "first");
+    scratch.sample("gcc -g -O1 -Wl,--build-id", "second");
+    scratch.run("chmod 700 first second; setfacl -m user:$(id -u):r first second");
+    scratch.run("dwindle shrink first second --split debug -m debug/common");
+    let readers = |file| scratch.run(&format!("getfacl -cE {file} | grep -v ^user::"));
+    for file in ["debug/common", "debug/.build-id/ab/cdef.debug"] {
+        assert_eq!(readers(file), readers("first"));
     }
 }
 

@@ -132,6 +132,9 @@ fn thin_archive_is_skipped_with_its_reason() {
     scratch.run("gcc -g -c main.c; ar rcT lib.a main.o");
     let report = scratch.report("compress lib.a");
     assert!(report["files"][0]["reason"].as_str().unwrap().contains("thin archive"));
+    scratch.run("ar rc whole.a main.o; ar rcT over.a whole.a");
+    assert!(scratch.run("dwindle compress over.a 2>&1").contains("make it again"));
+    assert_eq!(scratch.report("compress lib.a main.o")["files"][0]["status"], "rewritten");
 }
 
 #[test]

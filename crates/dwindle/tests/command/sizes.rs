@@ -62,6 +62,7 @@ fn page_shows_hostile_names_as_text_in_a_browser() {
     scratch.write("<i>", bytes);
     assert!(!scratch.run("dwindle sizes '<i>' --html page.html").contains('\x1b'));
     assert_eq!(scratch.try_run("dwindle sizes program --html ./program").code, Some(2));
+    assert_eq!(scratch.try_run("dwindle sizes --html program '<i>'").code, Some(2));
 
     // The browser may reach nothing but the page.
     let document = scratch.run(

@@ -245,8 +245,8 @@ fn program_that_must_stay_as_it_is_fails_and_is_not_copied() {
         "cp patched loaded; echo data >> loaded
          patchelf --set-rpath $(printf '/long%.0s' $(seq 900)) patched",
     );
-    for (file, cause) in [("patched", "patchelf"), ("loaded", "appended data")] {
-        let line = format!("dwindle shrink -q {file} -o out --split debug");
+    for (file, cause) in [("patched", "patchelf"), ("loaded", "--move-appended")] {
+        let line = format!("dwindle shrink {file} -o out --split debug");
         scratch.expect_failure(&line, &["cannot split it", cause]);
         scratch.run(&format!("test ! -e out; dwindle sizes {file}"));
     }
@@ -262,4 +262,8 @@ fn copied_symlink_never_takes_the_place_of_a_debug_file() {
     );
     scratch.expect_failure("dwindle shrink tree -o out --split out", &["cdef.debug", "two files"]);
     assert!(!scratch.path("out/program").exists());
+
+    scratch.run("dwindle shrink tree/program -o earlier/ --split earlier");
+    scratch.expect_failure("dwindle shrink tree -o earlier --split earlier", &["two files"]);
+    scratch.run("test -s earlier/.build-id/ab/cdef.debug");
 }

@@ -56,7 +56,14 @@ fn output_that_leads_to_the_input_by_another_way_is_refused() {
         assert_eq!(outcome.code, Some(2), "{line}");
         assert!(outcome.stderr.contains("this input itself"), "{outcome:?}");
     }
-    scratch.run("cmp program original");
+    scratch.run("! dwindle shrink program -o program/; cmp program original");
+
+    let Some(unshare) = dwindle_testkit::own_mounts() else { return };
+    scratch.run("mkdir -p tree/bin out/bin; ln program tree/bin");
+    for line in ["tree/bin/program -o out/bin/program", "tree -o out"] {
+        let line = format!("{unshare} 'mount --bind tree/bin out/bin; dwindle shrink {line}'");
+        assert!(scratch.try_run(&line).stderr.contains("this input itself"), "{line}");
+    }
 }
 
 #[test]

@@ -23,6 +23,10 @@ pub(super) fn has_ima_signature(file: &File) -> bool {
     value.first().is_some_and(|kind| IMA_SIGNATURE_TYPES.contains(kind))
 }
 
+pub(super) fn access_list(file: &File) -> Option<Vec<u8>> {
+    file.get_xattr(ACCESS_LIST).ok()?
+}
+
 /// The order matters: a change of owner clears capabilities and set-ID bits, and a read-only mode
 /// would forbid setting attributes.
 pub(super) fn copy(original: &Original, new: &File) -> Result<()> {
@@ -37,8 +41,10 @@ pub(super) fn copy(original: &Original, new: &File) -> Result<()> {
 }
 
 pub(super) fn copy_readers(original: &Original, new: &File) -> Result<()> {
-    if original.only_readers().is_some() {
+    if let Some(readers) = original.only_readers() {
         copy_owner(original, new)?;
+        let copied = readers.access_list.map_or(Ok(()), |list| new.set_xattr(ACCESS_LIST, &list));
+        copied.map_err(Error::cannot("keep the access list"))?;
     }
     let mode = Permissions::from_mode(original.metadata().mode() & 0o644);
     new.set_permissions(mode).map_err(Error::cannot("keep the mode"))
@@ -58,7 +64,7 @@ fn copy_extended(old: &File, new: &File) -> io::Result<()> {
         names => names?.collect(),
     };
     // The new file may have inherited an access list from its folder.
-    if new.get_xattr(ACCESS_LIST).is_ok_and(|list| list.is_some()) {
+    if access_list(new).is_some() {
         new.remove_xattr(ACCESS_LIST)?;
     }
     names.retain(|name| INTEGRITY_ATTRIBUTES.iter().all(|integrity| name != integrity));

@@ -97,7 +97,7 @@ impl Draft {
         let source = &original.source;
         self.fill(|output| {
             while output.position() < source.len() {
-                let data = source.next_data(output.position())?;
+                let data = source.next_data(output.position());
                 output.skip_to(data.start)?;
                 output.copy(source, data)?;
             }

@@ -12,4 +12,4 @@ mod original;
 
 pub use draft::Draft;
 pub use draft_name::{is_draft_name, remove_if_stale, remove_stale_draft};
-pub use original::{Contents, Original};
+pub use original::{Contents, Original, Readers};

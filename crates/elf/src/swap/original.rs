@@ -37,6 +37,14 @@ impl Contents {
     }
 }
 
+/// Who may read a file.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Readers {
+    owner: (u32, u32),
+    mode: u32,
+    pub(super) access_list: Option<Vec<u8>>,
+}
+
 /// An open file of any kind.
 #[derive(Debug)]
 pub struct Original {
@@ -65,10 +73,14 @@ impl Original {
             || attributes::has_ima_signature(self.source.file())
     }
 
-    /// The owner, the group and which of them may read the file. `None` if everybody may.
-    pub fn only_readers(&self) -> Option<(u32, u32, u32)> {
-        let readers = self.metadata.mode() & 0o444;
-        (readers != 0o444).then_some((self.metadata.uid(), self.metadata.gid(), readers))
+    /// `None` if everybody may read the file.
+    pub fn only_readers(&self) -> Option<Readers> {
+        let mode = self.metadata.mode() & 0o444;
+        (mode != 0o444).then(|| Readers {
+            owner: (self.metadata.uid(), self.metadata.gid()),
+            mode,
+            access_list: attributes::access_list(self.source.file()),
+        })
     }
 
     /// Whether `path` still names this file.

@@ -126,6 +126,9 @@ impl Rewrite<'_> {
         }
         let plan = frame.plan(Edit { keep_crc: false, ..edit })?;
         let mut draft = Draft::companion(&resolve(path)?, self.original.metadata().mode())?;
+        if self.target.in_place {
+            draft.copy_readers(self.original)?;
+        }
         plan.map(|plan| draft.write_elf(plan)).transpose()?;
         let before = Input { elf: &frame, sections: program.sections };
         self.check(&draft, |after: &Contents| {

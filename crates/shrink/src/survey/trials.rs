@@ -52,8 +52,14 @@ pub fn run(path: &Path, elf: &ElfFile, sections: Sections, packages: bool) -> Re
     ];
     let mut trials = vec![weigh("as it is", elf, packages)?];
     for (name, job, split) in jobs.into_iter().filter(|(.., split)| can_split || split.is_none()) {
-        let options =
-            Options { job, split, verify: false, just_linked: true, ..Options::default() };
+        let options = Options {
+            job,
+            split,
+            verify: false,
+            just_linked: true,
+            move_appended: true,
+            ..Options::default()
+        };
         let mut prepared = Vec::new();
         if let Some(result) = deduplicated.as_ref().filter(|_| job.deduplicates()) {
             prepared
@@ -62,7 +68,7 @@ pub fn run(path: &Path, elf: &ElfFile, sections: Sections, packages: bool) -> Re
         let tasks = find_tasks(&[path.into()], Some(&output))?;
         for report in drive_all(&tasks, prepared, &options, &(), None) {
             let (name, path) = match report.outcome {
-                Outcome::Failed(Error::NotSplit(_)) => continue,
+                Outcome::Failed(Error::NotSplit(_) | Error::SkippedNotSplit(_)) => continue,
                 Outcome::Failed(error) => return Err(error),
                 Outcome::Created(_) => ("shrink --split: its debug file", &report.path),
                 _ => (name, &output),

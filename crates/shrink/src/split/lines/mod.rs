@@ -30,7 +30,7 @@ pub(super) fn extract(program: &Input, options: &Options) -> Result<Vec<(String,
     let mut units = dwarf.units().map_while(|header| dwarf.unit(header.ok()?).ok());
     if units.any(|unit| unit.dwo_id.is_some()) {
         return Err(Error::NotSplit(
-            "--keep lines would lose the inlined frames in its .dwo files".into(),
+            "--keep lines would lose the inlined frames in its .dwo files",
         ));
     }
     let lines = write_plain(program, &function_symbols(program)?)
