@@ -129,6 +129,7 @@ fn dedup(flags: Flags) -> anyhow::Result<bool> {
         anyhow::bail!("{} is a folder", text::path(folder));
     }
     let _tokens = process::start_pool(flags.jobs.and_then(NonZeroUsize::new), process::start())?;
+    process::allow_many_files();
     let common = flags.multifile.map(|path| {
         let name = flags.multifile_name.or((!flags.relative).then(|| path.clone()));
         let link = if flags.dwarf_5 { Link::Standard } else { Link::Gnu };

@@ -66,6 +66,9 @@ fn parse_and_run() -> anyhow::Result<ExitCode> {
 }
 
 fn run(jobserver: Option<jobserver::Client>, cli: Cli) -> anyhow::Result<ExitCode> {
+    if !matches!(cli.command, Command::Cc(_) | Command::Cargo(_) | Command::Pgo(_)) {
+        process::allow_many_files();
+    }
     if let Command::Symbolize(flags) = &cli.command {
         // It starts threads only if there are many addresses.
         return symbolizer::native::run(flags, cli.style, cli.jobs, jobserver);

@@ -1,5 +1,6 @@
 //! Sets up the process: signals, the jobserver, and the one thread pool.
 
+use std::ffi::c_int;
 use std::num::NonZeroUsize;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
@@ -15,19 +16,29 @@ const MAX_THREADS_ON_FEW_CORES: usize = 64;
 #[allow(unsafe_code)]
 pub fn start() -> Option<Client> {
     crate::fatal::watch();
-    // SAFETY: no handler is installed. Passing a file size limit is then an error to report, like a
-    // full disk, and not sudden death.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    extern "C" fn do_nothing(_: c_int) {}
+    // SAFETY: the handler does nothing. Passing a file size limit is then an error to report, like a
+    // full disk, and not sudden death. Unlike `SIG_IGN`, it does not reach the programs that we run.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize) == libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+    // SAFETY: no file of ours is open, so the descriptors named in the environment are not ours.
+    unsafe { Client::from_env_ext(true) }.client.ok()
+}
+
+/// With `-m`, and in a symbolizer, every input is open at once. Programs that we run inherit this.
+#[allow(unsafe_code)]
+pub fn allow_many_files() {
     let mut files = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: these calls touch no memory but `files`. With `-m`, every input is open at once.
+    // SAFETY: these calls touch no memory but `files`.
     unsafe {
         if libc::getrlimit(libc::RLIMIT_NOFILE, &mut files) == 0 {
             files.rlim_cur = files.rlim_max;
             libc::setrlimit(libc::RLIMIT_NOFILE, &files);
         }
     }
-    // SAFETY: no file of ours is open, so the descriptors named in the environment are not ours.
-    unsafe { Client::from_env_ext(true) }.client.ok()
 }
 
 /// For a short run that frees and takes buffers of a shard's size: glibc would give each back to the

@@ -19,11 +19,25 @@ pub fn expand_all(arguments: &[OsString]) -> anyhow::Result<Vec<OsString>> {
 
 /// The words that one argument stands for.
 pub fn expand(argument: &OsStr) -> anyhow::Result<Vec<OsString>> {
+    expand_from(Path::new(""), argument)
+}
+
+/// Of a command that runs in `folder`.
+pub fn expand_command(folder: &Path, command: &[String]) -> anyhow::Result<Vec<String>> {
+    let mut words = command[..1].to_vec();
+    for word in &command[1..] {
+        let expanded = expand_from(folder, word.as_ref())?;
+        words.extend(expanded.iter().map(|word| word.to_string_lossy().into_owned()));
+    }
+    Ok(words)
+}
+
+fn expand_from(folder: &Path, argument: &OsStr) -> anyhow::Result<Vec<OsString>> {
     let mut words = Vec::new();
     let mut pending = vec![argument.to_owned()];
     let mut files = 0;
     while let Some(word) = pending.pop() {
-        let Some(text) = read(&word) else {
+        let Some(text) = read(folder, &word) else {
             words.push(word);
             continue;
         };
@@ -46,8 +60,8 @@ pub fn write(words: &[OsString]) -> anyhow::Result<(OsString, TempPath)> {
 }
 
 /// A pipe stays unread: the real linker would find it empty.
-fn read(word: &OsStr) -> Option<Vec<u8>> {
-    let path = Path::new(OsStr::from_bytes(word.as_bytes().strip_prefix(b"@")?));
+fn read(folder: &Path, word: &OsStr) -> Option<Vec<u8>> {
+    let path = folder.join(OsStr::from_bytes(word.as_bytes().strip_prefix(b"@")?));
     path.is_file().then(|| fs::read(path).ok())?
 }
 

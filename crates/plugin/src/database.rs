@@ -50,10 +50,12 @@ pub fn read(database: &Path) -> Result<Vec<Entry>, Error> {
 /// From the compiler on.
 pub fn without_launchers(words: &[String]) -> &[String] {
     const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
+    const OURS_WITH_FILE: [&str; 4] = ["--profile-use", "--model", "--decisions", "--log"];
     let name = |word: &String| word.rsplit('/').next().unwrap_or_default().to_owned();
     let is_clang = |word: &String| !word.starts_with('-') && name(word).starts_with("clang");
     let compiler = match words.first().map(name).as_deref() {
-        Some("dwindle") => words.iter().position(is_clang),
+        Some("dwindle") => (1..words.len())
+            .find(|&at| is_clang(&words[at]) && !OURS_WITH_FILE.contains(&words[at - 1].as_str())),
         _ => words.iter().position(|word| !LAUNCHERS.contains(&name(word).as_str())),
     };
     &words[compiler.unwrap_or(0)..]
@@ -79,7 +81,10 @@ pub fn without_outputs(words: &[String]) -> Vec<&String> {
     let mut kept = Vec::new();
     let mut words = words.iter();
     while let Some(word) = words.next() {
-        if WITH_FILE.contains(&word.as_str()) {
+        if ["-mllvm", "-Xclang", "-Xlinker"].contains(&word.as_str()) {
+            kept.push(word);
+            kept.extend(words.next());
+        } else if WITH_FILE.contains(&word.as_str()) {
             words.next();
         } else if !WITH_FILE.iter().chain(&ALONE).any(|flag| word.starts_with(flag)) {
             kept.push(word);

@@ -14,6 +14,28 @@ fn check(result: libc::c_long) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
+/// While it lives, Ctrl-Z is ignored: our tracees would stay stopped for as long as we do.
+pub struct NoSuspending(libc::sigaction);
+
+impl NoSuspending {
+    pub fn start() -> Self {
+        // SAFETY: zeros are a valid `sigaction`, and no handler is installed.
+        unsafe {
+            let (mut new, mut old): (libc::sigaction, _) = std::mem::zeroed();
+            new.sa_sigaction = libc::SIG_IGN;
+            libc::sigaction(libc::SIGTSTP, &new, &mut old);
+            Self(old)
+        }
+    }
+}
+
+impl Drop for NoSuspending {
+    fn drop(&mut self) {
+        // SAFETY: this is the action that was in place.
+        unsafe { libc::sigaction(libc::SIGTSTP, &self.0, ptr::null_mut()) };
+    }
+}
+
 /// Makes the calling thread the tracer of another, which runs on.
 pub fn seize(thread: u32) -> io::Result<()> {
     let none = ptr::null_mut::<c_void>();

@@ -31,6 +31,7 @@ pub fn while_stopped<T: Send>(
     pid: u32,
     work: impl FnOnce(Threads) -> Result<T> + Send,
 ) -> Result<T> {
+    let _until_resumed = kernel::NoSuspending::start();
     let (is_seizing, has_seized) = mpsc::channel::<()>();
     let trace = || {
         let stopped = stop_all(pid);

@@ -174,15 +174,10 @@ impl Build {
                 run_cargo(cargo.current_dir(folder).args(arguments), found, style)?;
             }
             Self::Rustc(words) => {
-                let mut command = Vec::new();
-                for word in words {
-                    match command.pop_if(|last: &mut OsString| last == "-o" || last == "--out-dir")
-                    {
-                        None if !word.starts_with("--out-dir=") => command.push(word.into()),
-                        _ => {}
-                    }
-                }
-                command.extend(["--out-dir".into(), found.with_file_name("target").into()]);
+                let mut command = wrap::rustc::without_outputs(words);
+                let target = found.with_file_name("target");
+                fs::create_dir(&target)?;
+                command.extend(["--out-dir".into(), target.into()]);
                 ensure!(wrap::rustc::trace(&command, found)?.success(), "the build failed");
             }
         }
@@ -234,10 +229,17 @@ fn some<T>(modules: Vec<T>) -> anyhow::Result<Vec<T>> {
 
 /// In a target folder of its own, and past any cache: every crate must be compiled.
 fn run_cargo(cargo: &mut Command, found: &Path, style: Style) -> anyhow::Result<()> {
+    let words: Vec<_> = cargo.get_args().map(|word| word.to_string_lossy()).collect();
+    let mut before_build =
+        words.iter().take_while(|it| !["build", "run", "rustc"].contains(&&***it));
     ensure!(
-        !cargo.get_args().any(|word| word.as_encoded_bytes().starts_with(b"--target-dir")),
-        "leave out --target-dir: the check builds in a folder of its own"
+        !before_build.any(|word| word == "install"),
+        "name `cargo build`: the check must install nothing"
     );
+    for flag in ["--target-dir", "--artifact-dir"] {
+        let is_given = words.iter().any(|word| word.starts_with(flag));
+        ensure!(!is_given, "leave out {flag}: the check builds in a folder of its own");
+    }
     for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
         cargo.env(variable, found.with_file_name("target"));
     }
@@ -272,20 +274,9 @@ fn check_stock_clang(compilations: &[Compilation], profile: &Profile) -> anyhow:
 impl Compilation {
     /// Leaves out launchers, outputs, and the flags of PGO and of the plugin.
     fn new(folder: &Path, words: &[String]) -> anyhow::Result<Self> {
-        let (program, words) = database::without_launchers(words).split_at(1);
-        let mut expanded = Vec::new();
-        for word in words {
-            let word = word.strip_prefix('@').map_or(word.into(), |file| {
-                [Path::new("@"), &folder.join(file)]
-                    .map(Path::as_os_str)
-                    .into_iter()
-                    .collect::<OsString>()
-            });
-            expanded.extend(
-                response::expand(&word)?.iter().map(|it| it.to_string_lossy().into_owned()),
-            );
-        }
-        let mut kept = database::without_outputs(&expanded);
+        let command = response::expand_command(folder, database::without_launchers(words))?;
+        let (program, words) = command.split_at(1);
+        let mut kept = database::without_outputs(words);
         kept.retain(|word| !clang::is_profile_flag(word) && !word.starts_with("-fpass-plugin="));
         // clang optimizes as usual, and stops before it makes machine code.
         let ours = ["-w", "-g0", "-fsyntax-only", "-Xclang", "-emit-llvm-only"];

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use dwindle_plugin::{Compiler, tool};
 
 use crate::report::text::{self, complain};
+use crate::wrap::cc::LAUNCHER;
 
 pub const CACHE: &str = "CMakeCache.txt";
 const SCRIPT: &str = "dwindle-launcher.cmake";
@@ -31,14 +32,23 @@ impl BuildFolder {
     /// In a source folder that has none yet, sets one up for clang.
     pub fn find_or_make(folder: &Path) -> anyhow::Result<Self> {
         if Self::find(folder).is_none() && folder.join("CMakeLists.txt").is_file() {
+            let build = folder.join("build");
+            ensure!(
+                visible_entries(&build).next().is_none(),
+                "{} is not CMake's: configure another folder for clang, and name that",
+                text::path(&build)
+            );
             let mut cmake = Command::new("cmake");
             for (variable, clang) in [("CC", "clang"), ("CXX", "clang++")] {
                 cmake.env(variable, env::var_os(variable).unwrap_or(clang.into()));
             }
-            cmake.arg("-S").arg(folder).arg("-B").arg(folder.join("build"));
+            cmake.arg("-S").arg(folder).arg("-B").arg(&build);
             // The next run would take a half-made cache for the user's own.
-            configure(cmake.arg("-DCMAKE_BUILD_TYPE=Release"))
-                .inspect_err(|_| drop(fs::remove_file(folder.join("build").join(CACHE))))?;
+            configure(cmake.arg("-DCMAKE_BUILD_TYPE=Release")).inspect_err(|_| {
+                for made in visible_entries(&build) {
+                    _ = fs::remove_file(&made).or_else(|_| fs::remove_dir_all(&made));
+                }
+            })?;
         }
         let lacks =
             || format!("{} has no {CACHE}, CMakeLists.txt or Cargo.toml", text::path(folder));
@@ -67,10 +77,24 @@ impl BuildFolder {
         });
         let noted = notes
             .filter_map(|path| Some(fs::read_to_string(path).ok()?.split('"').nth(1)?.to_owned()));
-        let program =
-            values("COMPILER").into_iter().flatten().map(String::from).chain(noted).next();
+        // With `CC='ccache clang'`, CMake takes the launcher for the compiler.
+        let named =
+            values("COMPILER").into_iter().zip(values("COMPILER_ARG1")).filter_map(|it| match it {
+                (Some(first), Some(rest)) if first.ends_with(LAUNCHER) => {
+                    rest.split_whitespace().next()
+                }
+                (first, _) => first,
+            });
+        // A project may enable a language that it does not use.
+        let compilers = named.map(String::from).chain(noted).map(Compiler::identify);
         let lacks = || format!("{} has no C or C++ compiler", text::path(&self.path));
-        Ok(Compiler::identify(program.with_context(lacks)?)?)
+        Ok(compilers.min_by_key(Result::is_err).with_context(lacks)??)
+    }
+
+    /// Whether one of several configurations is chosen at build time, and `Release` is one.
+    pub fn offers_release(&self) -> bool {
+        self.value("CMAKE_CONFIGURATION_TYPES")
+            .is_some_and(|all| all.split(';').any(|it| it == "Release"))
     }
 
     pub fn compile_commands(&self) -> anyhow::Result<PathBuf> {
@@ -100,6 +124,12 @@ impl BuildFolder {
             [set(&hook, script.into()), set("DWINDLE_LAUNCHER", launcher.join(";".as_ref()))];
         configure(Command::new("cmake").args(settings).arg(&self.path))
     }
+}
+
+/// A `.gitkeep` makes no folder the user's.
+fn visible_entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b".")).map(|it| it.path())
 }
 
 /// CMake's errors are shown, and its progress is not.

@@ -77,6 +77,11 @@ impl<'a> Project<'a> {
                     .arg(&folder.path)
                     .arg("--clean-first")
                     .arg(format!("-j{jobs}"));
+                let has_config =
+                    self.arguments.iter().any(|it| it.as_encoded_bytes().starts_with(b"--config"));
+                if folder.offers_release() && !has_config {
+                    build.args(["--config", "Release"]);
+                }
             }
             System::Cargo(folder) => {
                 let words = self.arguments.iter().map(|word| word.to_string_lossy());

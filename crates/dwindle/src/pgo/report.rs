@@ -13,7 +13,8 @@ use crate::report::text;
 const MAX_LOSSES: usize = 10;
 const MAX_NEVER_RUN: usize = 3;
 const MAX_NAME: usize = 110;
-const NEVER_RUN_CURE: &str = "If any of them matters for speed, train on work that runs it.";
+const NEVER_RUN_CURE: &str =
+    "If one matters for speed, and is not always inlined, train on work that runs it.";
 
 fn name(cause: Cause) -> &'static str {
     match cause {

@@ -176,7 +176,10 @@ fn capture(flags: &CorpusFlags, style: Style) -> anyhow::Result<ExitCode> {
         ensure!(cargo.is_empty(), "arguments after `--` are for a Cargo.toml");
         let is_json = project.extension().is_some_and(|extension| extension == "json");
         ensure!(is_json, "{}: name a compile_commands.json or a Cargo.toml", text::path(project));
-        let entries = database::read(project)?;
+        let mut entries = database::read(project)?;
+        for entry in &mut entries {
+            entry.arguments = crate::response::expand_command(&entry.directory, &entry.arguments)?;
+        }
         let first = entries.first().map_or(&[][..], |entry| &entry.arguments);
         if let Some(level) = first.iter().rev().find_map(|word| word.strip_prefix("-O")) {
             wrap::warn_of_speed_level(level, "-Oz or -Os");

@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, ensure};
+use clap::Subcommand;
 use dwindle_flow::variables;
 use dwindle_plugin::{Compiler, Error, Job, Plugin, rustc};
 use dwindle_profile::trace;
 
 use super::{become_program, warn_of_speed_level};
-use crate::process;
 use crate::report::text;
+use crate::{cli, process};
 
 /// A job's fingerprint, [`CAPTURE`] or [`TRACE`].
 pub const TASK: &str = "DWINDLE_RUSTC_TASK";
@@ -29,11 +30,12 @@ pub const TRACE: &str = "trace:";
 /// The wrapper that the user had, such as sccache.
 pub const INNER_WRAPPER: &str = "DWINDLE_RUSTC_WRAPPER";
 
-/// A build script or a test under our cargo may run dwindle's commands too. None is named like this.
+/// A build script or a test under our cargo may run dwindle's commands too.
 pub fn is_called_by_cargo() -> bool {
-    let names_compiler = |word: &str| word.starts_with("rustc") || word.contains('/');
+    let is_ours =
+        |word: &str| word.starts_with('-') || word == "help" || cli::Command::has_subcommand(word);
     env::var_os(TASK).is_some()
-        && env::args_os().nth(1).is_some_and(|word| names_compiler(&word.to_string_lossy()))
+        && env::args_os().nth(1).is_some_and(|word| !is_ours(&word.to_string_lossy()))
 }
 
 /// The arguments start with the compiler.
@@ -122,6 +124,31 @@ pub fn trace(command: &[OsString], folder: &Path) -> anyhow::Result<ExitStatus> 
     let status = rustc.status().with_context(|| format!("cannot run {}", command[0].display()))?;
     trace::read_printed(scratch.path())?.iter().try_for_each(|module| module.save(folder))?;
     Ok(status)
+}
+
+/// A command of rustc's that writes only where `--out-dir` will say.
+pub fn without_outputs(command: &[String]) -> Vec<OsString> {
+    let line = Line::read(&command.iter().map(OsString::from).collect::<Vec<_>>());
+    let (mut kept, mut words) = (Vec::new(), line.0.into_iter());
+    while let Some(mut word) = words.next() {
+        match word.as_str() {
+            "-o" | "-C" => word += &words.next().unwrap_or_default(),
+            "--out-dir" | "--emit" | "--codegen" => {
+                word += &format!("={}", words.next().unwrap_or_default())
+            }
+            _ => {}
+        }
+        if let Some(outputs) = word.strip_prefix("--emit=") {
+            let kinds = outputs.split(',').flat_map(|output| output.split('=').next());
+            kept.extend(kinds.map(|kind| format!("--emit={kind}").into()));
+        } else if !["-o", "--out-dir=", "-Cincremental=", "--codegen=incremental="]
+            .iter()
+            .any(|flag| word.starts_with(flag))
+        {
+            kept.push(word.into());
+        }
+    }
+    kept
 }
 
 fn is_profile_setting(setting: &str) -> bool {

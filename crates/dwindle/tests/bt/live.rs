@@ -2,6 +2,7 @@
 
 use std::assert_matches;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
@@ -123,6 +124,26 @@ fn no_signal_is_lost_even_if_we_are_killed() {
         sleep(Duration::from_micros(300 * round));
         doomed.kill().and_then(|()| doomed.wait()).unwrap();
     }
+    server.assert_ends_well();
+}
+
+#[test]
+fn suspending_us_does_not_hold_the_process() {
+    require!("gcc");
+    let server = Server::start("10000");
+    let line = format!(
+        r#"look() {{ state=Z; read _ _ state _ 2> /dev/null < /proc/$1/stat || :; }}
+        for _ in 1 2 3; do
+            dwindle bt -p {0} > /dev/null &
+            until look {0}; [ $state = t ] || {{ look $!; [ "${{state:-Z}}" = Z ]; }}; do :; done
+            kill -TSTP $! || :; sleep 0.2; look $!; ours=$state; look {0}; both=$ours$state
+            until look $!; [ "${{state:-Z}}" = Z ]; do kill -CONT $! || :; sleep 0.01; done
+            [ "$both" != Tt ]
+        done"#,
+        server.child.id()
+    );
+    // The kernel does not suspend a group that has no parent outside it.
+    assert!(server.scratch.command(&line).process_group(0).status().unwrap().success());
     server.assert_ends_well();
 }
 

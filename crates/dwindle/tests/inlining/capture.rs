@@ -14,15 +14,21 @@ fn launchers_cross_compilers_and_gccs_own_flags_are_understood() {
     require!("clang", "ld.lld", "llvm-config", "c++");
     let project = Project::new("clang");
     project.write("f.c", "int twice(int x) { return 2 * x; }");
+    project.write("flags", "-m32 -MD -MF f.d");
     for (name, command, flags) in [
         ("meson", "ccache cc -fdiagnostics-color=always -fno-gnu-unique -fno-ipa-sra", json!([])),
-        ("ours", "dwindle cc --inline size clang -flto -fwhole-program-vtables", json!([])),
+        (
+            "ours",
+            "dwindle cc --inline size --log clang.log clang -flto -fwhole-program-vtables",
+            json!([]),
+        ),
         (
             "arm",
             "/opt/arm-none-eabi-gcc-12.2 -mthumb",
             json!(["--target=arm-none-eabi", "-mthumb"]),
         ),
-        ("narrow", "gcc -m32", json!(["-m32"])),
+        ("narrow", "gcc @flags", json!(["-m32"])),
+        ("passed", "clang -mllvm -optimize-regalloc", json!([])),
     ] {
         let entry =
             json!([{ "directory": ".", "file": "f.c", "command": format!("{command} -c f.c") }]);
@@ -32,6 +38,7 @@ fn launchers_cross_compilers_and_gccs_own_flags_are_understood() {
         assert_eq!(manifest["modules"][0]["flags"], flags);
         assert_eq!(manifest["lto"][0], if name == "ours" { "full" } else { "off" });
     }
+    assert!(!project.path("f.d").exists());
 }
 
 #[test]
@@ -61,7 +68,7 @@ fn a_rust_library_for_c_keeps_only_what_it_exports() {
         ),
         (
             ".cargo/config.toml",
-            "build.rustflags = ['--cfg=ours']\nprofile.release.build-override.opt-level = 3",
+            "build.build-dir = 'own'\nbuild.rustflags = ['--cfg=ours']\nprofile.release.build-override.opt-level = 3",
         ),
         ("build.rs", "fn main() {}"),
         (

@@ -123,7 +123,15 @@ fn rust_is_checked_through_cargo_and_alone() {
     assert!(report["lost_percent"].as_f64() > Some(99.0));
 
     project.run(&format!("rustc -O src/main.rs -Cprofile-generate=raw; ./main; rm main; {merge}"));
-    assert_eq!(check(&project, "-- rustc -O src/main.rs -o main")["lost"], 0);
+    project.write("flags", "--emit\ndep-info=main,link=main\n");
+    for output in ["-o main", "-omain", "--emit=link=main", "@flags", "-C incremental=main"] {
+        check(&project, &format!("-- rustc -O src/main.rs {output}"));
+        assert!(!project.path("main").exists(), "{output}");
+    }
+    assert_eq!(check(&project, "-- rustc -O src/main.rs")["lost"], 0);
+    let install =
+        project.try_run("dwindle pgo check stock.profdata -- cargo install --path . --root root");
+    assert!(install.stderr.contains("install nothing"), "{install:?}");
     project.edit(
         "src/main.rs",
         "let mut count = 0;",

@@ -15,6 +15,9 @@ fn a_cmake_project_takes_two_commands() {
          add_executable(app main.cc)\ntarget_link_libraries(app parts)\n",
     );
     project.write("parts/CMakeLists.txt", "add_library(parts SHARED ../owner.cc ../guest.cc)");
+    let refused = project.try_run("mkdir build; touch build/Makefile; dwindle pgo train . -- true");
+    assert!(refused.stderr.contains("is not CMake's"), "{refused:?}");
+    project.run("mv build/Makefile build/.gitkeep");
     assert_eq!(project.try_run("CXX=missing dwindle pgo train . -- true").code, Some(2));
     project.run("dwindle pgo train . -- env -i build/app");
     project.run("dwindle pgo build .");
@@ -32,6 +35,22 @@ fn a_cmake_project_takes_two_commands() {
             .run(&format!("cmake -DDWINDLE_LAUNCHER= build; {rules}"))
             .contains("--profile-use")
     );
+}
+
+#[test]
+fn cmake_may_have_configurations_a_launcher_and_an_unused_compiler() {
+    require!("clang", "llvm-config", "llvm-profdata", "c++", "cmake", "ninja", "ccache");
+    let project = Project::without_plugin();
+    project.write("CMakeLists.txt", "project(app)\nadd_executable(app app.cc)\n");
+    project.write("app.cc", "int main() {}");
+    // The C library keeps the signals from 32 on to itself.
+    let settings = "ulimit -n; grep SigIgn /proc/self/status | cut -c 18-";
+    project.run(&format!(
+        "export CCACHE_DIR=$PWD/ccache; ulimit -Sn 500; sh -c '{settings}' > before
+         CC=gcc CXX='ccache clang++' cmake -Wno-dev -B build -G 'Ninja Multi-Config'
+         dwindle pgo train . -- sh -c 'build/Release/app; ({settings}) > inside'"
+    ));
+    assert_eq!(project.run("cat inside"), project.run("cat before"));
 }
 
 #[test]
@@ -81,7 +100,7 @@ fn cargo_dwindle_keeps_the_configured_wrapper() {
     project.write("tools/wrapper", "#!/bin/sh\necho \"$@\" >> \"$0.log\"\nexec \"$@\"\n");
     let programs = std::path::Path::new(env!("CARGO_BIN_EXE_cargo-dwindle")).with_file_name("");
     let log = project.run(&format!(
-        "chmod +x tools/wrapper; cd src; PATH='{}':$PATH cargo dwindle --profile-generate build --release
+        "chmod +x tools/wrapper; cd src; PATH='{}':$PATH RUSTC_WORKSPACE_WRAPPER=env cargo dwindle --profile-generate build --release
          cat ../tools/wrapper.log",
         programs.display()
     ));

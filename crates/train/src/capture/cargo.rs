@@ -33,6 +33,7 @@ pub fn from_cargo(
     cargo.current_dir(&folder).args(["build", "--quiet"]).args(arguments);
     cargo.args((!arguments.iter().any(chooses_profile)).then_some("--release"));
     cargo.arg("--manifest-path").arg(&manifest).arg("--target-dir").arg(target.path());
+    cargo.env("CARGO_BUILD_BUILD_DIR", path::absolute(target.path()).map_err(Error::at(output))?);
     let status = cargo.stdin(Stdio::null()).stdout(io::stderr()).status();
     if !status.map_err(Error::at("cargo"))?.success() {
         return Err(Error::at(request.project)("cargo could not build it"));

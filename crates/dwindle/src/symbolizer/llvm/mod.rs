@@ -30,6 +30,7 @@ struct Llvm {
 
 pub fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let jobserver = process::start();
+    process::allow_many_files();
     let flags = Flags::read(arguments)?;
     let mut programs = Programs::new(flags.search(), false);
     // A sanitizer names the C library in every report, and our line would land among its frames.
