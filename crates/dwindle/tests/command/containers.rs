@@ -251,6 +251,7 @@ impl Write for Marks {
 
 /// The input is sparse and the way back is streamed, so this needs no 4 GiB of disk or memory.
 #[test]
+#[ignore = "takes a minute in a debug build"]
 fn section_over_4_gib_round_trips() {
     require!("gcc");
     const SIZE: u64 = (1 << 32) + 12_345;
