@@ -39,7 +39,7 @@ pub(crate) struct Shared {
     pub report: Option<Report>,
     /// An earlier run made the common file, and no other file can join it now.
     pub is_closed: bool,
-    /// The paths of the tasks that were left out for that.
+    /// The inputs that were left out because their readers are not those of the rest.
     pub with_other_readers: BTreeSet<PathBuf>,
 }
 
